@@ -1,0 +1,1 @@
+"""The four contracts (model, surrogate, optimizer, estimator) and their value types."""

@@ -1,0 +1,251 @@
+"""The distributions that a parameter can follow in a study."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from numbers import Real
+from typing import Any, final
+
+import attrs
+import numpy as np
+
+from venule.contracts.arrays import Floats
+from venule.errors import InputError, unknown
+
+
+class Distribution(ABC):
+    """A continuous distribution of one parameter."""
+
+    @abstractmethod
+    def quantile(self, share: Floats) -> Floats:
+        """The values below which these shares of the distribution lie."""
+
+    @abstractmethod
+    def cdf(self, value: Floats) -> Floats:
+        """The shares of the distribution that lie below these values."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise `InputError` if the settings describe no distribution.
+
+        It is called once the parameter is known, so that the message can name it.
+        """
+
+    @property
+    def support(self) -> tuple[float, float]:
+        """The lowest and highest possible values, which may be infinite."""
+        low, high = self.quantile(np.array([0.0, 1.0]))
+        return float(low), float(high)
+
+    @property
+    def centre(self) -> float:
+        """The median: the middle of a uniform range."""
+        return float(self.quantile(np.array([0.5]))[0])
+
+
+def _check_range(low: float, high: float, *, finite: bool) -> None:
+    if finite and not math.isfinite(high - low):
+        raise InputError(f"the range {low:g} to {high:g} must have finite ends")
+    if not low < high:
+        raise InputError(f"the range {low:g} to {high:g} is empty; put the lower end first")
+
+
+def _check_spread(name: str, centre: float, spread: float) -> None:
+    if not (math.isfinite(centre) and 0 < spread < math.inf):
+        raise InputError(f"the centre must be finite and {name} above 0, not {centre}, {spread}")
+
+
+def _standard_normal(low: float, high: float) -> Any:
+    from scipy import stats  # slow to import, and a uniform range does not need it
+
+    return stats.norm() if (low, high) == (-math.inf, math.inf) else stats.truncnorm(low, high)
+
+
+@final
+@attrs.frozen
+class Uniform(Distribution):
+    """Every value from ``low`` to ``high`` is equally likely."""
+
+    low: float
+    high: float
+
+    def quantile(self, share: Floats) -> Floats:
+        return np.clip(self.low * (1 - share) + self.high * share, self.low, self.high)
+
+    def cdf(self, value: Floats) -> Floats:
+        return np.clip((value - self.low) / (self.high - self.low), 0.0, 1.0)
+
+    def check(self) -> None:
+        _check_range(self.low, self.high, finite=True)
+
+    def __str__(self) -> str:
+        return f"{self.low:g} to {self.high:g}"
+
+
+@final
+@attrs.frozen
+class LogUniform(Distribution):
+    """Every order of magnitude from ``low`` to ``high`` is equally likely."""
+
+    low: float
+    high: float
+
+    def quantile(self, share: Floats) -> Floats:
+        return np.clip(self.low ** (1 - share) * self.high**share, self.low, self.high)
+
+    def cdf(self, value: Floats) -> Floats:
+        inside = np.clip(value, self.low, self.high)
+        return np.log(inside / self.low) / math.log(self.high / self.low)
+
+    def check(self) -> None:
+        _check_range(self.low, self.high, finite=True)
+        if self.low <= 0:
+            raise InputError(
+                f"a log-uniform range must start above 0, not at {self.low:g}; "
+                "raise its lower end or use a uniform range"
+            )
+
+    def __str__(self) -> str:
+        return f"log-uniform, {self.low:g} to {self.high:g}"
+
+
+@final
+@attrs.frozen
+class Normal(Distribution):
+    """A normal distribution; ``mean`` and ``sd`` are those before any truncation."""
+
+    mean: float
+    sd: float
+    low: float = -math.inf
+    high: float = math.inf
+
+    @cached_property
+    def _standard(self) -> Any:
+        return _standard_normal((self.low - self.mean) / self.sd, (self.high - self.mean) / self.sd)
+
+    def quantile(self, share: Floats) -> Floats:
+        value: Floats = self.mean + self.sd * self._standard.ppf(share)
+        return np.clip(value, self.low, self.high)
+
+    def cdf(self, value: Floats) -> Floats:
+        return np.asarray(self._standard.cdf((value - self.mean) / self.sd))
+
+    def check(self) -> None:
+        _check_spread("sd", self.mean, self.sd)
+        _check_range(self.low, self.high, finite=False)
+
+    def __str__(self) -> str:
+        cut = f", cut to {self.low:g} to {self.high:g}" if np.isfinite(self.support).any() else ""
+        return f"normal, mean {self.mean:g}, sd {self.sd:g}{cut}"
+
+
+@final
+@attrs.frozen
+class LogNormal(Distribution):
+    """The natural logarithm is normal, with mean ``mu`` and standard deviation ``sigma``.
+
+    ``low`` and ``high`` truncate the value itself.
+    """
+
+    mu: float
+    sigma: float
+    low: float = 0.0
+    high: float = math.inf
+
+    @cached_property
+    def logarithm(self) -> Normal:
+        """The distribution of the value's natural logarithm."""
+        low = math.log(self.low) if self.low > 0 else -math.inf
+        return Normal(self.mu, self.sigma, low, math.log(self.high))
+
+    def quantile(self, share: Floats) -> Floats:
+        return np.clip(np.exp(self.logarithm.quantile(share)), self.low, self.high)
+
+    def cdf(self, value: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return self.logarithm.cdf(np.log(np.maximum(value, 0.0)))
+
+    def check(self) -> None:
+        _check_spread("sigma", self.mu, self.sigma)
+        _check_range(self.low, self.high, finite=False)
+        if self.low < 0:
+            raise InputError(f"a log-normal value is positive, so low cannot be {self.low:g}")
+
+    def __str__(self) -> str:
+        cut = f", cut to {self.low:g} to {self.high:g}" if self.support != (0, math.inf) else ""
+        return f"log-normal, mu {self.mu:g}, sigma {self.sigma:g}{cut}"
+
+
+@final
+@attrs.frozen
+class SciPyDistribution(Distribution):
+    """A frozen continuous distribution of ``scipy.stats``."""
+
+    frozen: Any
+
+    def quantile(self, share: Floats) -> Floats:
+        return np.asarray(self.frozen.ppf(share), dtype=float)
+
+    def cdf(self, value: Floats) -> Floats:
+        return np.asarray(self.frozen.cdf(value), dtype=float)
+
+    def check(self) -> None:
+        if not hasattr(self.frozen, "pdf"):
+            raise InputError(f"{self} is discrete; use a continuous distribution")
+        if not math.isfinite(self.centre):
+            raise InputError(f"{self} is not a distribution; check its arguments against SciPy's")
+
+    def __str__(self) -> str:
+        keywords = [f"{key}={value}" for key, value in self.frozen.kwds.items()]
+        return f"{self.frozen.dist.name}({', '.join([*map(str, self.frozen.args), *keywords])})"
+
+
+_BY_NAME: Mapping[str, type[Uniform | LogUniform | Normal | LogNormal]] = {
+    "uniform": Uniform,
+    "log-uniform": LogUniform,
+    "normal": Normal,
+    "log-normal": LogNormal,
+}
+
+
+def as_distribution(description: object, parameter: str) -> Distribution:
+    """Read the distribution that a user gave for ``parameter``, and check it.
+
+    It is a ``(low, high)`` pair, a `Distribution`, a frozen SciPy distribution, or a table
+    such as ``{"use": "normal", "mean": 1, "sd": 0.1}``.
+    """
+    try:
+        distribution = _read(description)
+        distribution.check()
+    except InputError as error:
+        raise InputError(f'parameter "{parameter}": {error}') from None
+    return distribution
+
+
+def _read(description: object) -> Distribution:
+    if isinstance(description, Distribution):
+        return description
+    if isinstance(description, Mapping):
+        return _from_table(dict(description))
+    if hasattr(description, "ppf") and hasattr(description, "dist"):
+        return SciPyDistribution(description)
+    if isinstance(description, Sequence | np.ndarray) and len(description) == 2:
+        return _from_table({"low": description[0], "high": description[1]})
+    raise InputError(f"expected a range [low, high] or a distribution, not {description!r}")
+
+
+def _from_table(settings: dict[str, Any]) -> Distribution:
+    name = str(settings.pop("use", "uniform"))
+    if name not in _BY_NAME:
+        raise unknown("distribution", name, _BY_NAME)
+    fields = attrs.fields_dict(_BY_NAME[name])
+    for key, value in settings.items():
+        if key not in fields:
+            raise unknown(f"{name} setting", key, ["use", *fields])
+        if isinstance(value, bool) or not isinstance(value, Real):
+            raise InputError(f"{key} must be a number, not {value!r}")
+    for key, field in fields.items():
+        if field.default is attrs.NOTHING and key not in settings:
+            raise InputError(f'a {name} distribution needs "{key}"')
+    return _BY_NAME[name](**{key: float(value) for key, value in settings.items()})

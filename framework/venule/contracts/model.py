@@ -1,0 +1,168 @@
+"""The model contract: parameter sets in; features, signals and a status per row out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import final
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from venule.contracts.arrays import Bools, Floats, Ints, Texts
+from venule.contracts.parameter import Parameter
+from venule.errors import InputError, unknown
+
+OK = "ok"
+_NONE: Mapping[str, str] = MappingProxyType({})
+
+
+def _floats(values: ArrayLike) -> Floats:
+    try:
+        return np.array(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"a driving signal must hold numbers only: {error}") from None
+
+
+@final
+@attrs.frozen(eq=False)
+class Drive:
+    """A measured signal that drives a model: straight lines between its samples."""
+
+    times: Floats = attrs.field(converter=_floats)
+    values: Floats = attrs.field(converter=_floats)
+
+    def __attrs_post_init__(self) -> None:
+        if self.times.ndim != 1 or self.times.shape != self.values.shape or len(self.times) < 2:
+            raise InputError(
+                "a driving signal needs two or more times and a value for each, "
+                f"not {self.times.size} times and {self.values.size} values"
+            )
+        if not (np.isfinite(self.times).all() and np.isfinite(self.values).all()):
+            raise InputError("a driving signal has a missing or infinite sample; remove it")
+        if (np.diff(self.times) <= 0).any():
+            raise InputError("the times of a driving signal must increase; sort them")
+
+
+@final
+@attrs.frozen(eq=False)
+class Batch:
+    """What a model is asked for.
+
+    ``values`` is (n, d), with columns in the order of the model's parameters. ``signals``
+    names the waveforms wanted (all, if None), at ``times``, or on the model's own grid if that
+    is None. A model that draws random numbers seeds row i with ``seeds[i]``.
+    """
+
+    values: Floats
+    signals: tuple[str, ...] | None = ()
+    times: Floats | None = None
+    drives: Mapping[str, Drive] = attrs.field(factory=dict)
+    seeds: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def rows(self, chosen: slice) -> "Batch":
+        """The same request for some of the rows."""
+        seeds = None if self.seeds is None else self.seeds[chosen]
+        return attrs.evolve(self, values=self.values[chosen], seeds=seeds)
+
+
+@final
+@attrs.frozen(eq=False)
+class Outcome:
+    """What a model returns for a batch of n rows. A failed row is data, not an exception.
+
+    ``features`` are (n,) and ``signals`` are (n, points), at ``times`` (n, points), which is
+    None for signals with no time axis. ``status`` is "ok" or a short reason for each row; left
+    out, all are ok. ``violations`` marks, for each rule of the model's screen, the rows
+    that break it. ``cause`` is the traceback of the first exception behind a failed row.
+    """
+
+    features: Mapping[str, Floats] = attrs.field(factory=dict)
+    signals: Mapping[str, Floats] = attrs.field(factory=dict)
+    times: Floats | None = None
+    status: Texts = attrs.field()
+    violations: Mapping[str, Bools] = attrs.field(factory=dict)
+    cause: str = ""
+
+    @status.default
+    def _all_ok(self) -> Texts:
+        first = next(iter({**self.features, **self.signals}.values()), ())
+        return np.full(len(first), OK, dtype=object)
+
+    @property
+    def ok(self) -> Bools:
+        """The rows that did not fail."""
+        return np.asarray(self.status == OK)
+
+    @property
+    def plausible(self) -> Bools:
+        """The rows that did not fail and pass the screen."""
+        plausible = self.ok
+        for broken in self.violations.values():
+            plausible &= ~broken
+        return plausible
+
+
+class Model(ABC):
+    """Anything that turns parameter sets into features and signals.
+
+    A row's result must not depend on the other rows of its batch.
+    """
+
+    @property
+    @abstractmethod
+    def parameters(self) -> Sequence[Parameter]:
+        """The inputs, in the order of a batch's columns."""
+
+    @abstractmethod
+    def run(self, batch: Batch) -> Outcome:
+        """Simulate every row. Its values are already known to be within the limits."""
+
+    @property
+    def features(self) -> Mapping[str, str]:
+        """The unit of each feature. Empty if the outputs are known only after a run."""
+        return _NONE
+
+    @property
+    def signals(self) -> Mapping[str, str]:
+        """The unit of each signal."""
+        return _NONE
+
+    @property
+    def drives(self) -> Mapping[str, str]:
+        """The unit of each driving signal that a batch must bring."""
+        return _NONE
+
+    @property
+    def rules(self) -> Mapping[str, str]:
+        """What each rule of the screen demands, in plain words."""
+        return _NONE
+
+    @property
+    def loops(self) -> Sequence[tuple[str, str]]:
+        """Pairs of signals (x, y) that are worth plotting against each other."""
+        return ()
+
+    @property
+    def time_unit(self) -> str:
+        """The unit of output times and driving signals."""
+        return ""
+
+    @property
+    def threaded(self) -> bool:
+        """Whether `run` releases the GIL and is safe in threads. Other models use processes."""
+        return False
+
+    def parameter(self, name: str) -> Parameter:
+        """The parameter of that name, or an error that offers the nearest."""
+        by_name = {parameter.name: parameter for parameter in self.parameters}
+        if name not in by_name:
+            raise unknown("parameter", name, by_name)
+        return by_name[name]
+
+    def columns(self, batch: Batch) -> dict[str, Floats]:
+        """A batch's values by parameter name."""
+        return {p.name: column for p, column in zip(self.parameters, batch.values.T, strict=True)}

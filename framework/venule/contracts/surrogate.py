@@ -1,0 +1,86 @@
+"""The surrogate contract: a batched function and a budget in; Sobol indices out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Literal, final
+
+import attrs
+import numpy as np
+
+from venule.contracts.arrays import Floats
+from venule.contracts.distributions import Distribution
+
+Outputs = Mapping[str, Floats]
+"""Outputs by name: (n,) for a feature, (n, points) for a waveform. A lost run is NaN in all."""
+
+BatchFunction = Callable[[Floats], Outputs]
+"""Takes (n, d) input values in their own units."""
+
+
+@final
+@attrs.frozen(eq=False)
+class Estimate:
+    """Values with their 95 % intervals. The three arrays have one shape."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+
+@final
+@attrs.frozen(eq=False)
+class Indices:
+    """The Sobol indices of one output.
+
+    ``first`` and ``total`` are (d,); for a waveform they are weighted by the variance of its
+    points, whose own indices are ``first_by_point`` and ``total_by_point``, (d, points).
+    ``pairs`` is (d, d) and symmetric, with 0 on the diagonal. Indices of a ``constant`` output,
+    or of a constant point, are NaN. ``q2`` is the share of variance that a fit explains on runs
+    that it has not seen. ``doubts`` say why the indices cannot be trusted and what to try;
+    ``remarks`` state what is merely worth knowing.
+    """
+
+    first: Estimate
+    total: Estimate
+    first_by_point: Estimate | None = None
+    total_by_point: Estimate | None = None
+    pairs: Floats | None = None
+    constant: bool = False
+    q2: float | None = None
+    terms: int | None = None
+    doubts: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+
+
+@final
+@attrs.frozen(eq=False)
+class Analysis:
+    """What a surrogate found.
+
+    ``domain`` matters when runs were lost: "box" indices describe a fit extended over the whole
+    of the input ranges, and "survivors" indices describe the runs that were kept. ``meaning``
+    says in a plain sentence or two what the indices of this analysis estimate.
+    """
+
+    outputs: Mapping[str, Indices]
+    domain: Literal["box", "survivors"]
+    meaning: str
+    predictor: BatchFunction | None = None
+
+
+class Surrogate(ABC):
+    """A method that estimates Sobol indices. It chooses its own samples."""
+
+    @abstractmethod
+    def analyse(
+        self,
+        function: BatchFunction,
+        inputs: Mapping[str, Distribution],
+        budget: int,
+        generator: np.random.Generator,
+    ) -> Analysis:
+        """Estimate the indices of independent ``inputs`` from at most ``budget`` rows.
+
+        Lost runs count against the budget. A budget that cannot be enough is refused with
+        `InputError` before the first run; too few usable runs raise `RunError`.
+        """

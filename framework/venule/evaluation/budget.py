@@ -1,0 +1,20 @@
+"""Limits on what a study may be asked for."""
+
+from numbers import Integral
+
+from venule.errors import InputError
+
+MAX_BUDGET = 10_000_000
+
+
+def check_count(key: str, value: object, low: int, high: int) -> int:
+    """Return ``value`` if it is a whole number in the range; otherwise refuse it by ``key``."""
+    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if whole and not isinstance(value, bool) and low <= (count := int(value)) <= high:  # type: ignore[call-overload]
+        return int(count)
+    raise InputError(f"{key} must be a whole number from {low:,} to {high:,}, not {value!r}")
+
+
+def check_budget(budget: object, key: str = "budget") -> int:
+    """Return a number of model runs that a study may spend."""
+    return check_count(key, budget, 1, MAX_BUDGET)

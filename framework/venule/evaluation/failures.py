@@ -1,0 +1,94 @@
+"""Failed rows: how they are recognised, blanked and explained."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import attrs
+import numpy as np
+
+from venule.contracts.arrays import Bools, Floats
+from venule.contracts.model import Outcome
+from venule.errors import RunError
+
+NOT_FINITE = "not_finite"
+
+
+def settle(outcome: Outcome, rows: int) -> Outcome:
+    """Fail the rows with an output that is not finite, and blank every failed row."""
+    status = np.array(outcome.status, dtype=object)
+    if status.shape != (rows,):
+        raise RunError(f"the model returned {status.size} rows for {rows} parameter sets")
+    ok = outcome.ok
+    for kind, outputs, rank in (("feature", outcome.features, 1), ("signal", outcome.signals, 2)):
+        for name, values in outputs.items():
+            if np.ndim(values) != rank or len(values) != rows:
+                raise RunError(
+                    f'the model returned {kind} "{name}" with shape {np.shape(values)} for {rows} '
+                    f"parameter sets; it must be {'(n,)' if rank == 1 else '(n, points)'}"
+                )
+            finite = np.isfinite(values).reshape(rows, -1).all(axis=1)
+            status[ok & ~finite] = NOT_FINITE
+            ok &= finite
+    return attrs.evolve(
+        outcome,
+        features=_blank(outcome.features, ok),
+        signals=_blank(outcome.signals, ok),
+        status=status,
+        violations={rule: broken & ok for rule, broken in outcome.violations.items()},
+    )
+
+
+def _blank(outputs: Mapping[str, Floats], ok: Bools) -> dict[str, Floats]:
+    return {name: np.where(ok, np.transpose(v), np.nan).T for name, v in outputs.items()}
+
+
+def join(parts: Sequence[Outcome]) -> Outcome:
+    """Stack settled outcomes. A part whose rows all failed may not know the outputs."""
+    if len(parts) == 1:
+        return parts[0]
+    alive = [part for part in parts if part.ok.any()]
+    like = alive[0] if alive else parts[0]
+    if different := next((part for part in alive if _shapes(part) != _shapes(like)), None):
+        raise RunError(
+            f"the model's outputs changed between runs, from {_shapes(like)} to "
+            f"{_shapes(different)}; every run must return the same names and lengths"
+        )
+    parts = [part if part.ok.any() else _stand_in(part, like) for part in parts]
+    times = [part.times for part in parts if part.times is not None]
+    return Outcome(
+        {name: np.concatenate([p.features[name] for p in parts]) for name in like.features},
+        {name: np.concatenate([p.signals[name] for p in parts]) for name in like.signals},
+        np.concatenate(times) if times else None,
+        np.concatenate([part.status for part in parts]),
+        {rule: np.concatenate([p.violations[rule] for p in parts]) for rule in like.violations},
+        next((part.cause for part in parts if part.cause), ""),
+    )
+
+
+def _shapes(outcome: Outcome) -> dict[str, int]:
+    return {name: v[0].size for name, v in {**outcome.features, **outcome.signals}.items()}
+
+
+def _stand_in(failed: Outcome, like: Outcome) -> Outcome:
+    def blank(values: Floats) -> Floats:
+        return np.full((len(failed.status), *values.shape[1:]), np.nan)
+
+    return attrs.evolve(
+        failed,
+        features={name: blank(values) for name, values in like.features.items()},
+        signals={name: blank(values) for name, values in like.signals.items()},
+        times=None if like.times is None else blank(like.times),
+        violations=dict.fromkeys(like.violations, failed.ok),
+    )
+
+
+def require_survivors(outcome: Outcome) -> None:
+    """Raise `RunError`, with the first cause and its traceback, if every row failed."""
+    if outcome.ok.any():
+        return
+    message = f"all {len(outcome.status):,} runs failed; the first with: {outcome.status[0]}"
+    if len(reasons := Counter(outcome.status)) > 1:
+        message += f" (most often: {reasons.most_common(1)[0][0]})"
+    if outcome.cause:
+        raise RunError(f"{message}\n\n{outcome.cause.rstrip()}")
+    raise RunError(f"{message}; check the model and the parameter ranges")

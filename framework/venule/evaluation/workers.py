@@ -1,0 +1,78 @@
+"""Run a batch in chunks, on this thread, on several threads or in worker processes."""
+
+import math
+from collections.abc import Iterable
+
+import joblib
+import numpy as np
+
+from venule import progress
+from venule.contracts.model import Batch, Model, Outcome
+from venule.errors import InputError, unknown
+from venule.evaluation.budget import check_count
+from venule.evaluation.failures import join, settle
+from venule.evaluation.rehearsal import stop_if_rehearsing
+
+MAX_JOBS = 1024
+_CHUNKS_PER_JOB = 16  # enough to balance workers and to move a progress bar
+_THREAD_CHUNK = (256, 8192)  # rows; fewer do not pay for a thread, more fall out of the cache
+
+
+def evaluate(
+    model: Model,
+    batch: Batch,
+    jobs: int | None = None,
+    advance: progress.Advance = lambda _: None,
+) -> Outcome:
+    """Run every row of a batch. Failed rows come back with their reason and NaN outputs.
+
+    Values outside a parameter's limits are refused before any run. ``jobs`` of None is every
+    core for a threaded model, and this process alone for any other. ``advance`` is called with
+    the number of rows in each finished chunk.
+    """
+    _check(model, batch)
+    if jobs is None:
+        jobs = joblib.cpu_count() if model.threaded else 1
+    jobs = check_count("jobs", jobs, 1, MAX_JOBS)
+    stop_if_rehearsing()
+
+    size = math.ceil(len(batch) / (jobs * _CHUNKS_PER_JOB))
+    if model.threaded:
+        size = int(np.clip(size, *_THREAD_CHUNK))
+    chunks = [batch.rows(slice(start, start + size)) for start in range(0, len(batch), size)]
+    finished: Iterable[Outcome]
+    if jobs == 1 or len(chunks) == 1:
+        finished = (_run(model, chunk) for chunk in chunks)
+    else:
+        prefer = "threads" if model.threaded else "processes"
+        parallel = joblib.Parallel(jobs, prefer=prefer, return_as="generator")
+        finished = parallel(joblib.delayed(_run)(model, chunk) for chunk in chunks)
+    parts = []
+    for part in finished:
+        parts.append(part)
+        advance(len(part.status))
+    return join(parts)
+
+
+def _run(model: Model, batch: Batch) -> Outcome:
+    return settle(model.run(batch), len(batch))
+
+
+def _check(model: Model, batch: Batch) -> None:
+    if not len(batch):
+        raise InputError("there are no parameter sets to run; give at least one")
+    for parameter, column in zip(model.parameters, batch.values.T, strict=True):
+        parameter.check(column)
+    if model.features or model.signals:
+        for name in batch.signals or ():
+            if name not in model.signals:
+                raise unknown("signal", name, model.signals)
+    for name in batch.drives:
+        if name not in model.drives:
+            raise unknown("driving signal", name, model.drives)
+    for name in model.drives:
+        if name not in batch.drives:
+            raise InputError(f'this model is driven by "{name}"; give its times and values')
+    times = batch.times
+    if times is not None and not (times.ndim == 1 and times.size and np.isfinite(times).all()):
+        raise InputError("times must be a list of one or more finite numbers")

@@ -1,0 +1,1 @@
+"""Studies: functions from components to typed results."""

@@ -1,0 +1,1 @@
+"""Built-in surrogates, one to a file, and the parts that they share."""
