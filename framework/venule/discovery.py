@@ -1,0 +1,234 @@
+"""Find out what is on offer, from installed packages and a user's own ``registry.toml``.
+
+Nothing here imports a numerical library, or a component before it is asked for.
+"""
+
+import functools
+import importlib.metadata
+import importlib.util
+import pkgutil
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, final
+
+import attrs
+import pluggy
+
+from venule import blame
+from venule.errors import InputError, unknown
+from venule.hookspecs import Entry, Hooks
+from venule.toml_files import read_toml
+
+REGISTRY_FILE = "registry.toml"
+LOCAL = "local"
+KINDS = {
+    "model": "models",
+    "surrogate": "surrogates",
+    "optimizer": "optimizers",
+    "estimator": "estimators",
+    "dataset": "datasets",
+    "study": "studies",
+    "example": "examples",
+}
+"""Each kind with its plural, which names its hook and its table in a registry file."""
+
+
+@final
+@attrs.frozen
+class Offer:
+    """One name that a package claims. The target of an example is its file."""
+
+    kind: str
+    name: str
+    package: str
+    target: str
+    summary: str
+
+    def load(self) -> Callable[..., Any]:
+        """Import the target."""
+        with blame.at(f'{self.kind} "{self.name}" from {self.package} cannot be loaded'):
+            try:
+                target = pkgutil.resolve_name(self.target)
+            except (Exception, SystemExit) as error:
+                raise InputError(blame.cause(error)) from error
+            if not callable(target):
+                raise InputError(f"{self.target} is neither a class nor a function")
+        return target  # type: ignore[no-any-return]
+
+
+@final
+@attrs.frozen
+class Catalogue:
+    """Every offer, the default name of each kind, and why each broken package is broken."""
+
+    offers: tuple[Offer, ...] = ()
+    defaults: Mapping[str, str] = attrs.field(factory=dict)
+    broken: Mapping[str, str] = attrs.field(factory=dict)
+
+    def plus(self, other: "Catalogue") -> "Catalogue":
+        """Both catalogues. One target under one name is one offer, whoever repeats it."""
+        known = {(offer.kind, offer.name, offer.target) for offer in self.offers}
+        new = [o for o in other.offers if (o.kind, o.name, o.target) not in known]
+        return Catalogue(
+            (*self.offers, *new),
+            {**other.defaults, **self.defaults},
+            {**self.broken, **other.broken},
+        )
+
+    def matches(self, kind: str, name: str) -> list[Offer]:
+        """The offers that answer to ``name`` or ``package:name``."""
+        package, _, bare = name.rpartition(":")
+        named = (offer for offer in self.offers if (offer.kind, offer.name) == (kind, bare))
+        return [offer for offer in named if _normal(package) in ("", offer.package)]
+
+    def name_of(self, offer: Offer) -> str:
+        """The shortest name that picks this offer."""
+        shared = len(self.matches(offer.kind, offer.name)) > 1
+        return f"{offer.package}:{offer.name}" if shared else offer.name
+
+    def find(self, kind: str, name: str | None) -> Offer:
+        """The one offer of that name, or the default for None."""
+        if name is None:
+            if kind not in self.defaults:
+                raise InputError(f'there is no default {kind}; name one, as in use = "name"')
+            return self.matches(kind, self.defaults[kind])[0]
+        found = self.matches(kind, name)
+        if len(found) > 1:
+            packages = " and ".join(offer.package for offer in found)
+            choices = " or ".join(f'"{self.name_of(offer)}"' for offer in found)
+            raise InputError(f'{kind} "{name}" is offered by {packages}; write {choices}')
+        if not found:
+            raise self.unknown(kind, name, [offer for offer in self.offers if offer.kind == kind])
+        return found[0]
+
+    def unknown(self, what: str, name: str, candidates: list[Offer]) -> InputError:
+        """The error for a name that none of the candidates has."""
+        names = [f"{o.package}:{o.name}" if ":" in name else o.name for o in candidates]
+        lines = [str(unknown(what, name, names))]
+        lines += [f"The plugin {key} could not be loaded: {v}" for key, v in self.broken.items()]
+        return InputError("\n".join(lines))
+
+
+_with_local: ContextVar[Catalogue | None] = ContextVar("with_local", default=None)
+
+
+def catalogue() -> Catalogue:
+    """What is on offer now."""
+    return _with_local.get() or _installed()
+
+
+@functools.cache
+def _installed() -> Catalogue:
+    points = importlib.metadata.entry_points(group="venule")
+    named = [(_normal(point.dist.name if point.dist else point.name), point) for point in points]
+    found = Catalogue()
+    # Venule's own package goes first, so that installing another never changes a default.
+    for package, point in sorted(named, key=lambda pair: (pair[0] != "venule", pair[0])):
+        try:
+            found = found.plus(_collect(package, _ask(point.load())))
+        except (Exception, SystemExit) as error:
+            found = found.plus(Catalogue(broken={package: blame.cause(error)}))
+    return found
+
+
+def _normal(package: str) -> str:
+    return re.sub(r"[-_.]+", "-", package).lower()
+
+
+def _ask(plugin: object) -> dict[str, Any]:
+    """A plugin's answer to each hook. It has a manager to itself, so that it fails alone."""
+    manager = pluggy.PluginManager("venule")
+    manager.add_hookspecs(Hooks)
+    manager.register(plugin)
+    manager.check_pending()
+    return {
+        table: answer
+        for table in (*KINDS.values(), "defaults")
+        for answer in getattr(manager.hook, f"venule_{table}")()
+    }
+
+
+def _collect(package: str, tables: Mapping[str, Any]) -> Catalogue:
+    for table, content in tables.items():
+        if table not in (*KINDS.values(), "defaults"):
+            raise unknown("table", table, [*KINDS.values(), "defaults"])
+        if not isinstance(content, Mapping):
+            raise InputError(f"{table} must be a table of names, as in [{table}.my-name]")
+    offers = []
+    for kind, table in KINDS.items():
+        for name, entry in tables.get(table, {}).items():
+            with blame.at(f"{table}.{name}"):
+                if not re.fullmatch(r"\w[\w.+ -]*", name):
+                    raise InputError("a name is made of letters, digits and hyphens")
+                entry = _example(entry) if kind == "example" else _entry(entry)
+            offers.append(Offer(kind, name, package, entry.target, entry.summary))
+    found = Catalogue(tuple(offers))
+    defaults = dict(tables.get("defaults", {}))
+    with blame.at("defaults"):
+        for kind, name in defaults.items():
+            if kind not in KINDS:
+                raise unknown("kind", kind, KINDS)
+            defaults[kind] = f"{package}:{found.find(kind, str(name)).name}"
+    return attrs.evolve(found, defaults=defaults)
+
+
+def _entry(entry: object) -> Entry:
+    fields = attrs.asdict(entry) if isinstance(entry, Entry) else entry
+    if not isinstance(fields, Mapping) or not all(isinstance(v, str) for v in fields.values()):
+        raise InputError('an entry is a table with target = "module:name" and summary = "text"')
+    for key in fields:
+        if key not in attrs.fields_dict(Entry):
+            raise unknown("key", key, attrs.fields_dict(Entry))
+    target = fields.get("target", "")
+    if not re.fullmatch(r"[\w.]+(?<!\.py):[\w.]+", target):
+        raise InputError(
+            f'target must be "module:name", not "{target}"; '
+            'for build() in my_model.py, write "my_model:build"'
+        )
+    return Entry(**fields)
+
+
+def _example(file: object) -> Entry:
+    if not isinstance(file, Path):
+        raise InputError("an example is a file that a package gives through venule_examples")
+    comment = re.search(r"^#+ *(.*)", file.read_text("utf-8-sig"), re.MULTILINE)
+    return Entry(str(file), comment[1] if comment else "")
+
+
+@contextmanager
+def including(registry: Path | None) -> Iterator[None]:
+    """Offer the entries of a user's registry file, as the package "local", in this context.
+
+    Its folder joins the import path, which worker processes inherit when they start.
+    """
+    if registry is None:
+        yield
+        return
+    folder = registry.resolve().parent
+    with blame.at(registry):
+        local = _collect(LOCAL, read_toml(registry))
+        for offer in local.offers:
+            _refuse_shadowed(re.split(r"[.:]", offer.target)[0], folder)
+    token = _with_local.set(_installed().plus(local))
+    sys.path.append(str(folder))  # last, so that a stray random.py cannot break a library
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        _with_local.reset(token)
+
+
+def _refuse_shadowed(module: str, folder: Path) -> None:
+    own = folder / f"{module}.py"
+    other = importlib.util.find_spec(module) if own.is_file() else None
+    if other and not (other.origin and Path(other.origin).resolve() == own.resolve()):
+        raise InputError(f"{own.name} has the name of another Python module; rename the file")
+
+
+def registry_in(folder: Path) -> Path | None:
+    """The folder's registry file, if it has one."""
+    return folder / REGISTRY_FILE if (folder / REGISTRY_FILE).is_file() else None

@@ -1,0 +1,112 @@
+"""What a signature's type hints allow, and how to say so to someone who writes TOML."""
+
+import inspect
+import json
+import sys
+import types
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Union, final, get_args, get_origin, get_type_hints
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+Target = Callable[..., Any]
+
+_WORDS: Mapping[Any, str] = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    Path: "a path",
+    np.ndarray: "a number or a list of numbers",
+    Any: "anything",
+    object: "anything",
+}
+_LONGEST_SHOWN = 60
+
+
+@final
+@attrs.frozen
+class Component:
+    """Marks, inside `Annotated`, an argument that names a component of this kind.
+
+    ``read`` checks a value, given the kind and the folder from which its paths start.
+    """
+
+    kind: str
+    read: Callable[[str, Any, Path], Any]
+
+
+def keywords(target: Target) -> dict[str, inspect.Parameter]:
+    """The named arguments of a class or function, with their type hints resolved."""
+    names = getattr(sys.modules.get(getattr(target, "__module__", "")), "__dict__", {})
+    found = {}
+    for name, parameter in inspect.signature(target).parameters.items():
+        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            holder = types.SimpleNamespace(__annotations__={name: parameter.annotation})
+            try:
+                hint = get_type_hints(holder, names, include_extras=True)[name]
+            except NameError:  # imported for type checkers only
+                hint = Any
+            found[name] = parameter.replace(annotation=Any if hint is parameter.empty else hint)
+    return found
+
+
+def shown(value: object) -> str:
+    """A value as an error message quotes it."""
+    text = json.dumps(value, ensure_ascii=False) if isinstance(value, str | bool) else repr(value)
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…"
+
+
+def members(hint: Any) -> list[Any]:
+    """The alternatives that a hint allows, with NumPy's many array-likes folded into one."""
+    found = list(get_args(hint)) if _is_union(hint) else [hint]
+    arrays = get_args(ArrayLike) or (ArrayLike,)
+    if all(member in found for member in arrays):
+        return [np.ndarray, *(member for member in found if member not in arrays)]
+    return found
+
+
+def component(hint: Any) -> Component | None:
+    """The mark on a hint such as ``ModelLike``."""
+    marks = get_args(hint)[1:] if get_origin(hint) is Annotated else ()
+    return next((mark for mark in marks if isinstance(mark, Component)), None)
+
+
+def describe(hint: Any) -> str:
+    """What a hint allows, in the words of someone who writes TOML."""
+    if (allowed := members(hint)) != [hint]:
+        words = dict.fromkeys(describe(member) for member in allowed if member is not type(None))
+        return " or ".join(words)
+    origin, inside = get_origin(hint) or hint, get_args(hint)
+    if origin is Annotated:
+        mark = component(hint)
+        return f'a {mark.kind}\'s name or {{ use = "name", … }}' if mark else describe(inside[0])
+    if origin is Literal:
+        return " or ".join(map(shown, inside))
+    if is_list(hint):
+        return f"a list of {len(inside)} values" if is_fixed(hint) else "a list"
+    if is_table(hint) or attrs.has(origin) or hasattr(origin, "columns"):
+        return "a table"
+    return _WORDS.get(origin) or f"a {getattr(origin, '__name__', origin)}"
+
+
+def _is_union(hint: Any) -> bool:
+    return get_origin(hint) in (Union, types.UnionType)
+
+
+def is_list(hint: Any) -> bool:
+    """Whether TOML writes this type as a list."""
+    return (get_origin(hint) or hint) in (Sequence, Collection, list, tuple)
+
+
+def is_fixed(hint: Any) -> bool:
+    """Whether this is a tuple of fixed length."""
+    return get_origin(hint) is tuple and ... not in get_args(hint)
+
+
+def is_table(hint: Any) -> bool:
+    """Whether this is a mapping."""
+    return (get_origin(hint) or hint) in (Mapping, dict)
