@@ -1,0 +1,17 @@
+"""How the solver's own loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only compiled code calls and that allocates nothing.
+
+    Without reference counts, passing arrays between such functions is free.
+    """
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast("Function", numba.njit(error_model="numpy", **options)(function))

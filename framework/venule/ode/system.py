@@ -1,0 +1,184 @@
+"""Equations written once in plain Python, solved for many parameter sets at a time."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, final
+from weakref import WeakKeyDictionary
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from venule.contracts.arrays import Floats, Ints, Texts
+from venule.contracts.model import Drive
+from venule.errors import InputError, unknown
+from venule.ode.measures import Measure, tabulate
+
+if TYPE_CHECKING:
+    from venule.ode.program import Program
+
+GRID_POINTS = 201
+_BEAT_STEPS, _COURSE_STEPS = 50_000, 1_000_000
+
+
+@final
+@attrs.frozen(eq=False)
+class Solution:
+    """A row for each parameter set, NaN where its status is not "ok".
+
+    ``signals`` and ``times`` are (n, points). ``span`` is the period, or the length of the time
+    course. ``steps`` counts the steps tried, over all passes.
+    """
+
+    status: Texts
+    measures: Mapping[str, Floats]
+    signals: Mapping[str, Floats]
+    times: Floats
+    span: Floats
+    steps: Ints
+
+
+@final
+@attrs.frozen(eq=False)
+class System:
+    """Ordinary differential equations with named states and parameters.
+
+    >>> decay = System(
+    ...     equations=lambda t, x, p: ({"y": -x.y / p.tau}, {"y": x.y}),
+    ...     initial=lambda p: {"y": 1.0},
+    ... )
+    >>> decay.solve({"tau": [1.0, 2.0]}, times=[0.0, 1.0]).signals["y"].round(3)
+    array([[1.   , 0.368],
+           [1.   , 0.607]])
+
+    ``equations(t, x, p)`` returns the rate of each state, and the signals. ``x`` holds the states
+    and the driving signals named in ``drives``; ``p`` holds the parameters. ``initial(p)`` names
+    the states and gives their values at time 0. A row fails with a guard's name as soon as
+    ``guard(x, p)`` is true.
+
+    With ``period(x, p)`` the system beats: ``t`` restarts at 0 in each beat, and the solution is
+    one beat of the periodic steady state. ``after_beat(x, means, p)`` may then return new values
+    of some states, from those that ended the beat and the signals' means over it.
+
+    ``max_step`` is needed only if the equations hold a smooth pulse narrower than about 1 % of
+    the span, which no error estimate can see coming.
+    """
+
+    equations: Callable[[Any, Any, Any], tuple[Mapping[str, Any], Mapping[str, Any]]]
+    initial: Callable[[Any], Mapping[str, Any]]
+    period: Callable[[Any, Any], Any] | None = None
+    after_beat: Callable[[Any, Any, Any], Mapping[str, Any]] | None = None
+    guards: Mapping[str, Callable[[Any, Any], Any]] = attrs.field(factory=dict)
+    drives: Sequence[str] = ()
+    measures: Mapping[str, Measure] = attrs.field(factory=dict)
+    max_step: float | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.after_beat and not self.period:
+            raise InputError("after_beat needs a system that beats; give its period")
+        if self.max_step is not None and not self.max_step > 0:
+            raise InputError(f"max_step must be above 0, not {self.max_step}")
+
+    def solve(
+        self,
+        parameters: Mapping[str, ArrayLike],
+        *,
+        signals: Sequence[str] | None = None,
+        times: ArrayLike | None = None,
+        until: float | None = None,
+        drives: Mapping[str, Drive] | None = None,
+        accuracy: float = 1e-4,
+        max_beats: int = 60,
+    ) -> Solution:
+        """Solve for every set of parameters, on this thread and without the GIL.
+
+        ``signals`` (all, if None) are sampled at ``times``, or evenly over the span. A time
+        course runs from 0 to ``until``: by default the last of the times, or else the end of
+        the driving signals. ``accuracy`` is relative to the largest magnitude of each quantity.
+        """
+        from venule.ode import driver  # numba is slow to import, and describing a model needs none
+
+        if not 1e-10 <= accuracy <= 1e-2:
+            raise InputError(f"accuracy must be from 1e-10 to 0.01, not {accuracy}")
+        program, table = self._compiled(tuple(parameters))
+        names = program.signals if signals is None else signals
+        for name in names:
+            if name not in program.signals:
+                raise unknown("signal", name, program.signals)
+        at = np.linspace(0, 1, GRID_POINTS) if times is None else np.array(times, float, ndmin=1)
+        driving = self._drives(drives or {})
+        span = np.nan if self.period else _duration(until, None if times is None else at, driving)
+        values = np.column_stack(np.broadcast_arrays(*parameters.values(), [span]))
+        rows, at = len(values), at if names else at[:0]
+        knots = np.unique(np.concatenate([[0.0, np.inf], *(d.times for d in driving.values())]))
+        knots = knots[knots >= 0]
+        levels = [np.interp(knots, drive.times, drive.values) for drive in driving.values()]
+        job = driver.Job(
+            values=np.ascontiguousarray(values, float),
+            knots=knots,
+            levels=np.reshape(levels, (len(levels), len(knots))),
+            table=table,
+            times=at,
+            by_phase=times is None,
+            sampled=np.array([program.signals.index(name) for name in names], np.int64),
+            accuracy=float(accuracy),
+            max_steps=(_BEAT_STEPS if self.period else _COURSE_STEPS) + 10 * len(knots),
+            max_passes=int(max_beats),
+            status=np.empty(rows, np.int64),
+            span=np.full(rows, np.nan),
+            steps=np.zeros(rows, np.int64),
+            measures=np.full((rows, len(table)), np.nan),
+            signals=np.full((len(names), rows, len(at)), np.nan),
+        )
+        driver.solve(program.layout, job)
+        return Solution(
+            np.array(program.statuses, dtype=object)[job.status],
+            dict(zip(self.measures, job.measures.T, strict=True)),
+            dict(zip(names, job.signals, strict=True)),
+            np.outer(job.span if times is None else np.ones(rows), at),
+            job.span,
+            job.steps,
+        )
+
+    def _compiled(self, parameters: tuple[str, ...]) -> tuple["Program", Floats]:
+        from venule.ode.program import build
+
+        with _building:
+            known = _programs.setdefault(self, {})
+            if parameters not in known:
+                program = build(self, parameters)
+                known[parameters] = program, tabulate(self.measures, program.signals)
+            return known[parameters]
+
+    def _drives(self, given: Mapping[str, Drive]) -> dict[str, Drive]:
+        for name in self.drives:
+            if name not in given:
+                raise InputError(f'these equations are driven by "{name}"; give its samples')
+        return {name: given[name] for name in self.drives}
+
+
+# Kept outside the system, which is pickled for workers where these addresses mean nothing.
+_programs: WeakKeyDictionary[System, dict[tuple[str, ...], tuple["Program", Floats]]]
+_programs = WeakKeyDictionary()
+_building = threading.Lock()
+
+
+def _duration(until: float | None, times: Floats | None, drives: Mapping[str, Drive]) -> float:
+    if until is None and times is not None:
+        until = times.max()
+    if until is None and drives:
+        until = min(drive.times[-1] for drive in drives.values())
+    if until is None or not 0 < until < np.inf:
+        raise InputError("a time course starts at 0 and needs a later time to end at; give times")
+    if times is not None and not (times.min() >= 0 and times.max() <= until):
+        raise InputError(
+            f"times run from {times.min():g} to {times.max():g}, "
+            f"but the time course is from 0 to {until:g}"
+        )
+    for name, drive in drives.items():
+        if drive.times[0] > 0 or drive.times[-1] < until * (1 - 1e-12):
+            raise InputError(
+                f'driving signal "{name}" runs from {drive.times[0]:g} to {drive.times[-1]:g}, '
+                f"but the time course is from 0 to {until:g}; shift or extend it"
+            )
+    return float(until)
