@@ -3,9 +3,10 @@
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from venule.errors import VenuleError
+
+_CALLERS = ("venule", "importlib", "pkgutil", "pluggy", "contextlib")
 
 
 @contextmanager
@@ -21,11 +22,8 @@ def at(place: object) -> Iterator[None]:
 def cause(error: BaseException) -> str:
     """One line for an exception in a plugin's code: what went wrong, and at which line."""
     text = str(error) if isinstance(error, VenuleError) else f"{type(error).__name__}: {error}"
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith("<")
-        and not Path(frame.filename).is_relative_to(Path(__file__).parent)
-        and "importlib" not in Path(frame.filename).parts
-    ]
-    return f"{text} ({frames[-1].filename}, line {frames[-1].lineno})" if frames else text
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        file, module = frame.f_code.co_filename, frame.f_globals.get("__name__", "")
+        if module.partition(".")[0] not in _CALLERS and not file.startswith("<"):
+            return f"{text} ({file}, line {line})"
+    return text

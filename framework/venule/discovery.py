@@ -35,6 +35,7 @@ KINDS = {
     "example": "examples",
 }
 """Each kind with its plural, which names its hook and its table in a registry file."""
+_TABLES = (*KINDS.values(), "defaults")
 
 
 @final
@@ -95,8 +96,10 @@ class Catalogue:
         if name is None:
             if kind not in self.defaults:
                 raise InputError(f'there is no default {kind}; name one, as in use = "name"')
-            return self.matches(kind, self.defaults[kind])[0]
-        found = self.matches(kind, name)
+            name = self.defaults[kind]
+            found = self.matches(kind, name)[:1]  # a later claim on the name changes no default
+        else:
+            found = self.matches(kind, name)
         if len(found) > 1:
             packages = " and ".join(offer.package for offer in found)
             choices = " or ".join(f'"{self.name_of(offer)}"' for offer in found)
@@ -146,16 +149,14 @@ def _ask(plugin: object) -> dict[str, Any]:
     manager.register(plugin)
     manager.check_pending()
     return {
-        table: answer
-        for table in (*KINDS.values(), "defaults")
-        for answer in getattr(manager.hook, f"venule_{table}")()
+        table: answer for table in _TABLES for answer in getattr(manager.hook, f"venule_{table}")()
     }
 
 
 def _collect(package: str, tables: Mapping[str, Any]) -> Catalogue:
     for table, content in tables.items():
-        if table not in (*KINDS.values(), "defaults"):
-            raise unknown("table", table, [*KINDS.values(), "defaults"])
+        if table not in _TABLES:
+            raise unknown("table", table, _TABLES)
         if not isinstance(content, Mapping):
             raise InputError(f"{table} must be a table of names, as in [{table}.my-name]")
     offers = []
@@ -166,14 +167,11 @@ def _collect(package: str, tables: Mapping[str, Any]) -> Catalogue:
                     raise InputError("a name is made of letters, digits and hyphens")
                 entry = _example(entry) if kind == "example" else _entry(entry)
             offers.append(Offer(kind, name, package, entry.target, entry.summary))
-    found = Catalogue(tuple(offers))
-    defaults = dict(tables.get("defaults", {}))
-    with blame.at("defaults"):
-        for kind, name in defaults.items():
-            if kind not in KINDS:
-                raise unknown("kind", kind, KINDS)
-            defaults[kind] = f"{package}:{found.find(kind, str(name)).name}"
-    return attrs.evolve(found, defaults=defaults)
+    defaults = {kind: str(name) for kind, name in tables.get("defaults", {}).items()}
+    for kind in defaults:
+        if kind not in KINDS:
+            raise unknown("kind of default", kind, KINDS)
+    return Catalogue(tuple(offers), defaults)
 
 
 def _entry(entry: object) -> Entry:
@@ -211,20 +209,24 @@ def including(registry: Path | None) -> Iterator[None]:
     folder = registry.resolve().parent
     with blame.at(registry):
         local = _collect(LOCAL, read_toml(registry))
-        for offer in local.offers:
-            _refuse_shadowed(re.split(r"[.:]", offer.target)[0], folder)
-    token = _with_local.set(_installed().plus(local))
+        named = {re.split(r"[.:]", offer.target)[0] for offer in local.offers}
+        modules = [module for module in named if (folder / f"{module}.py").is_file()]
+        for module in modules:
+            _refuse_shadowed(folder / f"{module}.py")
+    both = _installed().plus(local)
+    token = _with_local.set(attrs.evolve(both, defaults={**both.defaults, **local.defaults}))
     sys.path.append(str(folder))  # last, so that a stray random.py cannot break a library
     try:
         yield
     finally:
         sys.path.remove(str(folder))
         _with_local.reset(token)
+        for module in modules:
+            sys.modules.pop(module, None)
 
 
-def _refuse_shadowed(module: str, folder: Path) -> None:
-    own = folder / f"{module}.py"
-    other = importlib.util.find_spec(module) if own.is_file() else None
+def _refuse_shadowed(own: Path) -> None:
+    other = importlib.util.find_spec(own.stem)
     if other and not (other.origin and Path(other.origin).resolve() == own.resolve()):
         raise InputError(f"{own.name} has the name of another Python module; rename the file")
 

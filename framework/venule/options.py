@@ -49,13 +49,18 @@ class _Mismatch(InputError):
         return f"{key} must be {describe(self.hint)}, not {shown(self.value)}"
 
 
-def check_keys(target: Target, keys: Collection[str], word: str = "option") -> None:
-    """Refuse a key that ``target`` does not take, and the lack of one that it needs."""
+def check_keys(
+    target: Target, keys: Collection[str], word: str = "option", also: Sequence[str] = ()
+) -> None:
+    """Refuse a key that ``target`` does not take, and the lack of one that it needs.
+
+    ``also`` are keys that the caller has dealt with, which a misspelt one may have meant.
+    """
     known = keywords(target)
     if not any(p.kind is p.VAR_KEYWORD for p in inspect.signature(target).parameters.values()):
         for key in keys:
             if key not in known:
-                raise unknown(word, key, known)
+                raise unknown(word, key, [*known, *also])
     for key, parameter in known.items():
         if parameter.default is parameter.empty and key not in keys:
             raise InputError(
@@ -66,10 +71,12 @@ def check_keys(target: Target, keys: Collection[str], word: str = "option") -> N
 def read(target: Target, values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Convert values to the types that ``target`` asks for. Paths start from ``folder``."""
     hints = {key: parameter.annotation for key, parameter in keywords(target).items()}
-    return {
-        key: _read_at(f".{key}", value, hints.get(key, Any), folder)
-        for key, value in values.items()
-    }
+    return {key: read_value(key, v, hints.get(key, Any), folder) for key, v in values.items()}
+
+
+def read_value(key: str, value: Any, hint: Any, folder: Path) -> Any:
+    """Convert one value, or refuse it by its key."""
+    return _read_at(f".{key}", value, hint, folder)
 
 
 def with_defaults(target: Target, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,17 +94,16 @@ def _survives(default: object, hint: Any) -> bool:
     try:
         written = as_toml(default)
         back = _read_at("", written, hint, Path())
-        return as_toml(back) == written and isinstance(back, Mapping) == isinstance(
-            default, Mapping
-        )
+        same_form = isinstance(back, Mapping) == isinstance(default, Mapping)
+        return same_form and bool(as_toml(back) == written)
     except (TypeError, VenuleError):
         return False
 
 
 def as_toml(value: object) -> Any:
     """A value in TOML's own types, or `TypeError` if it has no such form."""
-    if attrs.has(type(value)) and not isinstance(value, Mapping):
-        fields = ((f.alias, getattr(value, f.name)) for f in attrs.fields(type(value)) if f.init)
+    if attrs.has(record := type(value)):
+        fields = ((f.alias, getattr(value, f.name)) for f in attrs.fields(record) if f.init)
         value = {key: item for key, item in fields if item is not None}
     if isinstance(value, Mapping):
         return {str(key): as_toml(item) for key, item in value.items()}
@@ -135,7 +141,7 @@ def _read_at(key: str, value: Any, hint: Any, folder: Path) -> Any:
 @functools.cache
 def _converter(folder: Path) -> cattrs.BaseConverter:
     converter = cattrs.BaseConverter()
-    rules: list[tuple[Callable[[Any], bool], Callable[[Any, Any, Path], Any]]] = [
+    rules: list[tuple[Callable[[Any], bool], Target]] = [
         (lambda _: True, _instance),  # later rules win
         (attrs.has, _record),
         (is_list, _list),

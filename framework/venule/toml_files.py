@@ -67,4 +67,4 @@ def _explain(message: str, text: str) -> str:
         remedy = "; give each key and table once"
     else:
         remedy = next((f"; {say}" for sign, say in _REMEDIES.items() if re.search(sign, line)), "")
-    return f"line {number} is not valid TOML ({problem}){remedy}\n    {line[:200]!s}"
+    return f"line {number} is not valid TOML ({problem}){remedy}\n    {line[:200]}"

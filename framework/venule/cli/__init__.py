@@ -1,0 +1,105 @@
+"""The ``venule`` command. Each command imports what it needs, so that the others start quickly."""
+
+import importlib.metadata
+import io
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from venule.cli import listing, terminal
+from venule.errors import VenuleError
+
+_INTERRUPTED = 130
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        terminal.say(f"venule {importlib.metadata.version('venule')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _venule(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Estimate what cannot be measured cheaply in a patient.
+
+    Venule is research software, not a medical device.
+    """
+
+
+@app.command()
+def run(
+    experiment: Annotated[str, Argument(help="An experiment file, or an example's name.")],
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="The output folder; by default a new one in venule-results."),
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", min=0, help="The seed of every step.")] = None,
+    jobs: Annotated[int | None, Option(metavar="N", min=1, help="The number of workers.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change a key, as in budget=2000. Repeatable."),
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a different experiment's results in --out.")
+    ] = False,
+) -> None:
+    """Run an experiment and write its report."""
+    try:
+        file = listing.experiment_file(experiment)
+        from venule.cli.running import run_file
+
+        run_file(file, out, settings or (), seed, jobs, overwrite=overwrite)
+    except KeyboardInterrupt:
+        terminal.complain("interrupted")
+        raise typer.Exit(_INTERRUPTED) from None
+
+
+@app.command("list")
+def list_(
+    kind: Annotated[str | None, Argument(help="Only this kind, such as models.")] = None,
+) -> None:
+    """List the models, methods, studies and examples on offer."""
+    listing.list_offers(kind)
+
+
+@app.command()
+def show(name: Annotated[str, Argument(help="A name from venule list.")]) -> None:
+    """Show a component's options, a study's keys or an example's text."""
+    from venule.cli.showing import show_name
+
+    show_name(name)
+
+
+@app.command()
+def example(
+    name: Annotated[str, Argument(help="A name from venule list examples.")],
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it.")] = Path(),
+) -> None:
+    """Copy an example, to change it and run it."""
+    listing.copy_example(name, folder)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit. A `VenuleError` becomes its message and the status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a Windows pipe cannot encode every symbol
+    try:
+        app(arguments, prog_name="venule")
+    except VenuleError as error:
+        terminal.complain(str(error))
+        sys.exit(1)

@@ -1,0 +1,67 @@
+"""The commands that need only the catalogue: ``list``, ``example``, and finding an experiment."""
+
+import os
+import shlex
+from pathlib import Path
+
+from venule import discovery
+from venule.cli import terminal
+from venule.discovery import KINDS, Catalogue, Offer
+from venule.errors import InputError, unknown
+
+
+def list_offers(wanted: str | None) -> None:
+    """Print what is on offer, with the registry in the working folder, and any broken plugins."""
+    kinds = [k for k, plural in KINDS.items() if wanted is None or wanted.lower() in (k, plural)]
+    if not kinds:
+        raise unknown("kind", wanted, KINDS.values())
+    with discovery.including(discovery.registry_in(Path())):
+        catalogue = discovery.catalogue()
+    for kind in kinds:
+        offers = [offer for offer in catalogue.offers if offer.kind == kind]
+        if offers:
+            terminal.say(KINDS[kind].capitalize(), "bold")
+            terminal.columns((catalogue.name_of(o), _summary(catalogue, o)) for o in offers)
+            terminal.say()
+        elif wanted:
+            terminal.say(f"No {KINDS[kind]} are installed.")
+    if catalogue.broken:
+        terminal.say("Plugins that could not be loaded", "bold red")
+        terminal.columns(catalogue.broken.items())
+
+
+def _summary(catalogue: Catalogue, offer: Offer) -> str:
+    notes = [] if offer.package == "venule" else [f"from {offer.package}"]
+    if [offer] == catalogue.matches(offer.kind, catalogue.defaults.get(offer.kind, ""))[:1]:
+        notes.append("default")
+    return f"{offer.summary} ({', '.join(notes)})".lstrip() if notes else offer.summary
+
+
+def experiment_file(name: str) -> Path:
+    """The file of that name or, failing that, the example."""
+    catalogue = discovery.catalogue()
+    if os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        return Path(name)
+    if catalogue.matches("example", name):
+        return Path(catalogue.find("example", name).target)
+    if os.path.isdir(name):  # noqa: PTH112
+        raise InputError(f"{name} is a folder; name an experiment file in it")
+    folder = Path(name).parent
+    nearby = [str(file) for file in folder.glob("*.toml")]
+    examples = [offer.name for offer in catalogue.offers if offer.kind == "example"]
+    raise unknown("experiment file or example", name, [*nearby, *examples])
+
+
+def copy_example(name: str, folder: Path) -> None:
+    """Copy an example into a folder, unless a file of its name is there."""
+    offer = discovery.catalogue().find("example", name)
+    copy = folder / f"{offer.name}.toml"
+    if os.path.lexists(copy):
+        raise InputError(f"{copy} exists already; move it, or name another folder")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with copy.open("xb") as file:
+            file.write(Path(offer.target).read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot write {copy}: {error.strerror}; name another folder") from None
+    terminal.say(f"Wrote {copy}. Run it with: venule run {shlex.quote(str(copy))}")

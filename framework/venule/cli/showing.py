@@ -1,0 +1,63 @@
+"""``venule show``: what a name stands for, and what can be set on it."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from venule import discovery, hints, options, registry
+from venule.cli import terminal
+from venule.contracts.model import Model
+from venule.discovery import KINDS, Offer
+
+
+def show_name(name: str) -> None:
+    """Describe everything of that name, whatever its kind."""
+    with discovery.including(discovery.registry_in(Path())):
+        catalogue = discovery.catalogue()
+        kinds = [kind for kind in KINDS if catalogue.matches(kind, name)]
+        if not kinds:
+            raise catalogue.unknown("name", name, list(catalogue.offers))
+        for kind in kinds:
+            offer = catalogue.find(kind, name)
+            if kind == "example":
+                terminal.say(Path(offer.target).read_text("utf-8-sig").rstrip())
+            else:
+                _show_component(offer)
+
+
+def _show_component(offer: Offer) -> None:
+    target = offer.load()
+    terminal.say(f"{offer.name} ({offer.kind}, from {offer.package})", "bold")
+    terminal.say(inspect.cleandoc(target.__doc__ or offer.summary))
+    keywords = hints.keywords(target)
+    defaults = options.with_defaults(target, {})
+    rows = [(k, _default(p, defaults), hints.describe(p.annotation)) for k, p in keywords.items()]
+    _section("Keys" if offer.kind == "study" else "Options", rows, ("name", "default", "takes"))
+    if offer.kind == "model" and all(p.default is not p.empty for p in keywords.values()):
+        _show_model(registry.model(f"{offer.package}:{offer.name}"))
+
+
+def _default(parameter: inspect.Parameter, defaults: Mapping[str, Any]) -> str:
+    if parameter.name in defaults:
+        return hints.shown(options.as_toml(defaults[parameter.name]))
+    return "(required)" if parameter.default is parameter.empty else "(optional)"
+
+
+def _show_model(model: Model) -> None:
+    parameters = [
+        (p.name, p.unit, f"{p.default:g}", str(p.distribution), str(p.limits), p.meaning)
+        for p in model.parameters
+    ]
+    headings = ("name", "unit", "default", "study range", "limits", "meaning")
+    _section("Parameters", parameters, headings)
+    _section("Features", list(model.features.items()), ("name", "unit"))
+    _section("Signals", list(model.signals.items()), ("name", "unit"))
+    _section("Driving signals", list(model.drives.items()), ("name", "unit"))
+    _section("Screen", list(model.rules.items()), ("rule", "demands"))
+
+
+def _section(title: str, rows: Sequence[Sequence[str]], headings: Sequence[str]) -> None:
+    if rows:
+        terminal.say(f"\n{title}", "bold")
+        terminal.columns(rows, headings)

@@ -1,0 +1,97 @@
+"""A checked experiment, and the file that repeats it."""
+
+import hashlib
+import importlib.metadata
+import json
+import platform
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, final
+
+import attrs
+import tomli_w
+
+from venule import options
+from venule.discovery import LOCAL, catalogue
+from venule.hints import Target
+
+FORMAT = 1
+"""The version of the files that a run writes."""
+
+_LIBRARIES = ("numpy", "scipy", "numba", "pandas")
+
+
+def versions() -> dict[str, str]:
+    """The versions of the software on which a result depends, plugins included."""
+    plugins = (offer.package for offer in catalogue().offers if offer.package != LOCAL)
+    packages = dict.fromkeys(["venule", *plugins, *_LIBRARIES])
+    found = {package: importlib.metadata.version(package) for package in packages}
+    return {**found, "python": platform.python_version()}
+
+
+@final
+@attrs.frozen(eq=False)
+class Step:
+    """One study. ``arguments`` are checked; ``waiting`` ones take an earlier step's result.
+
+    ``place`` is how an error names the step.
+    """
+
+    name: str
+    title: str
+    description: str
+    place: str
+    study: str
+    function: Target
+    arguments: Mapping[str, Any]
+    waiting: Mapping[str, Any]
+
+    def table(self) -> dict[str, Any]:
+        """The study and its keys as TOML values, with the defaults filled in."""
+        keys = options.with_defaults(self.function, {**self.arguments, **self.waiting})
+        return {"study": self.study, **options.as_toml(keys)}
+
+
+@final
+@attrs.frozen(eq=False)
+class Experiment:
+    """Steps in order. Paths start from ``folder``; ``registry`` is the user's own, if any."""
+
+    name: str
+    title: str
+    description: str
+    steps: tuple[Step, ...]
+    folder: Path
+    registry: Path | None
+
+    @property
+    def seeds(self) -> list[int]:
+        """The different seeds of the steps, in order."""
+        seeds = (step.arguments["seed"] for step in self.steps if "seed" in step.arguments)
+        return list(dict.fromkeys(seeds))
+
+    def fingerprint(self) -> str:
+        """Equal for experiments that ask for the same work, however it is worded or shared out."""
+        work = [{k: v for k, v in step.table().items() if k != "jobs"} for step in self.steps]
+        text = json.dumps([work, self.registry], sort_keys=True, default=str)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    def resolved(self) -> str:
+        """An experiment file that repeats this one from any folder."""
+        steps = [{**_texts(step), "name": step.name, **step.table()} for step in self.steps]
+        origin: dict[str, Any] = {"format": FORMAT, "versions": versions()}
+        if self.registry:
+            origin["registry"] = str(self.registry.resolve())
+        body = self.steps[0].table() if self._is_plain() else {"step": steps}
+        document = {**_texts(self), **body, "venule": origin}
+        text = tomli_w.dumps(document, multiline_strings=True)
+        return f"# The experiment as it ran, with its defaults. `venule run` repeats it.\n{text}"
+
+    def _is_plain(self) -> bool:
+        first = self.steps[0]
+        return len(self.steps) == 1 and first.name == first.study and not _texts(first)
+
+
+def _texts(owner: Step | Experiment) -> dict[str, str]:
+    texts = {"title": owner.title, "description": owner.description}
+    return {key: text for key, text in texts.items() if text}

@@ -1,0 +1,39 @@
+"""Run an experiment's steps in order."""
+
+from collections.abc import Iterator
+from typing import final
+
+import attrs
+
+from venule import blame, options, progress
+from venule.contracts.findings import Findings, Result
+from venule.errors import RunError
+from venule.experiment import references
+from venule.experiment.plan import Experiment, Step
+
+
+@final
+@attrs.frozen(eq=False)
+class Finished:
+    """A step and what it found."""
+
+    step: Step
+    findings: Findings
+
+
+def run(experiment: Experiment) -> Iterator[Finished]:
+    """Yield each step as it ends, so that a later failure need not lose it."""
+    results: dict[str, Result] = {}
+    for step in experiment.steps:
+        with blame.at(step.place), progress.task(step.title or step.name):
+            taken = {key: references.follow(value, results) for key, value in step.waiting.items()}
+            taken = options.read(step.function, taken, experiment.folder)
+            result = step.function(**step.arguments, **taken)
+            if not isinstance(result, Result):
+                raise RunError(
+                    f'study "{step.study}" returned a {type(result).__name__}; '
+                    "it must return a venule.contracts.findings.Result"
+                )
+            results[step.name] = result
+            findings = result.findings()
+        yield Finished(step, findings)

@@ -1,0 +1,97 @@
+"""Decide which files a run leaves, and write them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from venule.contracts.findings import Table
+from venule.experiment import Experiment, Finished
+from venule.experiment.plan import FORMAT, versions
+from venule.report import formats, page
+from venule.report.folder import OutputFolder
+
+_REPORT, _SUMMARY, _EXPERIMENT = "report.html", "summary.json", "experiment.toml"
+
+
+def cautions(experiment: Experiment, finished: Sequence[Finished]) -> list[str]:
+    """What to distrust. With several steps, each caution names those that it applies to."""
+    steps: dict[str, list[str]] = {}
+    for done in finished:
+        for caution in done.findings.cautions:
+            steps.setdefault(caution, []).append(done.step.title or done.step.name)
+    if len(experiment.steps) == 1:
+        return list(steps)
+    found = [f"{', '.join(names)}: {caution}" for caution, names in steps.items()]
+    if missing := [step.name for step in experiment.steps[len(finished) :]]:
+        found.insert(0, f"The run stopped early. These steps have no result: {', '.join(missing)}.")
+    return found
+
+
+def write(folder: OutputFolder, experiment: Experiment, finished: Sequence[Finished]) -> Path:
+    """Write the results of the finished steps, and return the path of the report."""
+    frames, homes = _tables(finished)
+    names = folder.free_names([_REPORT, _SUMMARY, _EXPERIMENT, *frames])
+    doubts = cautions(experiment, finished)
+    table_files = {table: names[file] for table, file in homes.items()}
+    others = [name for wanted, name in names.items() if wanted != _REPORT]
+    contents = {
+        _REPORT: page.render(experiment, finished, doubts, table_files, others).encode(),
+        _SUMMARY: formats.as_json(_summary(experiment, finished, doubts)),
+        _EXPERIMENT: experiment.resolved().encode(),
+        **{file: formats.as_csv(frame) for file, frame in frames.items()},
+    }
+    complete = len(finished) == len(experiment.steps)
+    folder.replace({names[file]: content for file, content in contents.items()}, complete=complete)
+    return folder.path / names[_REPORT]
+
+
+def _tables(finished: Sequence[Finished]) -> tuple[dict[str, pd.DataFrame], dict[Table, str]]:
+    """Every CSV file by name, and the file that holds each table that the page cuts."""
+    givers = Counter(name for done in finished for name in done.findings.tables)
+    frames: dict[str, pd.DataFrame] = {}
+    homes = {}
+
+    def add(name: str, frame: pd.DataFrame) -> str:
+        stem = re.sub(r"[^\w-]+", "-", name)[:80]
+        while f"{stem}.csv" in frames:
+            stem += "_"
+        frames[f"{stem}.csv"] = frame
+        return f"{stem}.csv"
+
+    for done in finished:
+        for name, frame in done.findings.tables.items():
+            add(name if givers[name] == 1 else f"{done.step.name}-{name}", frame)
+        for section in done.findings.sections:
+            for block in section.blocks:
+                if isinstance(block, Table) and page.is_cut(block):
+                    same = (file for file, frame in frames.items() if frame.equals(block.frame))
+                    homes[block] = next(same, "") or add(
+                        f"{done.step.name}-{section.title.lower()}", block.frame
+                    )
+    return frames, homes
+
+
+def _summary(
+    experiment: Experiment, finished: Sequence[Finished], doubts: Sequence[str]
+) -> dict[str, object]:
+    steps = {
+        done.step.name: {
+            "study": done.step.study,
+            "seed": done.step.arguments.get("seed"),
+            "answer": done.findings.answer,
+            "cautions": done.findings.cautions,
+            "results": done.findings.summary,
+        }
+        for done in finished
+    }
+    return {
+        "format": FORMAT,
+        "versions": versions(),
+        "title": experiment.title,
+        "seed": experiment.seeds[0] if len(experiment.seeds) == 1 else None,
+        "cautions": doubts,
+        "steps": steps,
+    }
