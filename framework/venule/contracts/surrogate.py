@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Literal, final
+from typing import Literal, Protocol, final, runtime_checkable
 
 import attrs
 import numpy as np
@@ -66,6 +66,23 @@ class Analysis:
     domain: Literal["box", "survivors"]
     meaning: str
     predictor: BatchFunction | None = None
+
+
+@final
+@attrs.frozen(eq=False)
+class ExactIndices:
+    """One output's true first-order and total indices, each (d,)."""
+
+    first: Floats
+    total: Floats
+
+
+@runtime_checkable
+class KnowsIndices(Protocol):
+    """A model whose Sobol indices are known, so that surrogates can be scored on it."""
+
+    def exact_indices(self) -> Mapping[str, ExactIndices]:
+        """Each feature's indices, over the model's own study ranges."""
 
 
 class Surrogate(ABC):

@@ -1,0 +1,176 @@
+"""Adaptive sparse polynomial chaos (asPCE).
+
+The settings and stopping rules are those of Liu, Hao, He and Xu, *A Method of Model Parameters
+Subset Selection for Left Ventricle Pressure Waveform Individual Estimation*::
+
+    start with the constant
+    for each degree, and within it for each rank (the number of inputs in a term):
+        forward:  add together all such terms that alone raise R² by more than a threshold
+        backward: remove together all older terms whose loss lowers R² by less than a threshold
+        stop if the leave-one-out Q² has reached its target
+
+The paper gives no rule for the design's growth. Here it doubles, and the search starts again,
+until every output reaches the target or the budget is spent. Departures:
+
+- The Q² that is reported, and that ends the growth, is cross-validated with the search repeated
+  in each fold, because the leave-one-out figure flatters terms that were chosen on the same runs.
+- A forward step keeps at least two runs for each term, by adding the best terms only.
+- Among more than 4,096 candidates, only those most correlated with the residual are tested.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import final
+
+import attrs
+import numpy as np
+
+from venule.contracts.arrays import Floats
+from venule.contracts.distributions import Distribution
+from venule.contracts.surrogate import Analysis, BatchFunction, Indices, Surrogate
+from venule.errors import InputError
+from venule_plugins.surrogates.chaos.analysis import TRUSTED_Q2, analyse_design
+from venule_plugins.surrogates.chaos.basis import MAX_DEGREE, Points, Terms, constant_term, shell
+from venule_plugins.surrogates.chaos.fit import (
+    SELECTION_RUNS,
+    Fit,
+    Polynomial,
+    components,
+    cross_validate,
+)
+from venule_plugins.surrogates.chaos.regression import Regression, leave_one_out
+from venule_plugins.surrogates.design import Design, Need
+from venule_plugins.surrogates.options import fraction, whole_number
+from venule_plugins.surrogates.outputs import share
+
+_TESTED = 4096
+_MOST_TERMS = 1000
+_MOST_CELLS = 2 * 10**8
+_FIRST_RUNS = 128
+
+
+@final
+@attrs.frozen
+class AsPce(Surrogate):
+    """Forward and backward selection of terms, on a design that grows until Q² is high enough.
+
+    The thresholds are changes in R². ``max_degree`` limits a term's total degree, and
+    ``max_rank`` the number of inputs in it.
+    """
+
+    q2_target: float = attrs.field(default=0.99, validator=fraction())
+    forward_threshold: float = attrs.field(default=0.001, validator=fraction())
+    backward_threshold: float = attrs.field(default=0.001, validator=fraction())
+    max_degree: int = attrs.field(default=3, validator=whole_number(1, MAX_DEGREE))
+    max_rank: int = attrs.field(default=3, validator=whole_number(1, MAX_DEGREE))
+
+    def analyse(
+        self,
+        function: BatchFunction,
+        inputs: Mapping[str, Distribution],
+        budget: int,
+        generator: np.random.Generator,
+    ) -> Analysis:
+        self._check_size(len(inputs))
+        need = Need("aspce", len(inputs) + 10, f"{len(inputs)} inputs")
+        need.check_budget(budget)
+        design = Design(function, inputs, generator)
+        runs = max(_FIRST_RUNS, 1 << (3 * len(inputs)).bit_length())
+        while runs < budget:
+            design.grow(runs)
+            runs *= 2
+            if len(design) >= max(need.runs, _FIRST_RUNS // 2):
+                analysis = self._analyse(design)
+                if self._settled(analysis):
+                    return analysis
+        design.grow(budget)
+        need.check_usable(len(design), budget)
+        analysis = self._analyse(design)
+        outputs = {name: self._remark(found) for name, found in analysis.outputs.items()}
+        return attrs.evolve(analysis, outputs=outputs)
+
+    def _steps(self, inputs: int) -> Iterator[tuple[int, int]]:
+        for degree in range(1, self.max_degree + 1):
+            for rank in range(1, min(degree, self.max_rank, inputs) + 1):
+                yield degree, rank
+
+    def _check_size(self, inputs: int) -> None:
+        count = sum(math.comb(inputs, j) * math.comb(z - 1, j - 1) for z, j in self._steps(inputs))
+        if count > (most := _MOST_CELLS // max(inputs, 100)):
+            raise InputError(
+                f"aspce would test {count:,} terms in {inputs} inputs, and its limit is {most:,}; "
+                "lower max_degree or max_rank, or use sparse-pce"
+            )
+
+    def _analyse(self, design: Design) -> Analysis:
+        remedy = "a higher max_degree, lower thresholds, a larger budget or sparse-pce"
+        return analyse_design(design, self._fit, remedy)
+
+    def _settled(self, analysis: Analysis) -> bool:
+        """Whether to stop. An output that is constant so far may yet vary in rare runs."""
+        return all(
+            found.q2 is not None and found.q2 >= self.q2_target and not found.doubts
+            for found in analysis.outputs.values()
+        )
+
+    def _remark(self, found: Indices) -> Indices:
+        if found.q2 is None or not TRUSTED_Q2 <= found.q2 < self.q2_target:
+            return found
+        missed = (
+            f"Q² is {found.q2:.4f}, short of the target {self.q2_target:g}, with the whole budget "
+            "spent. Lower thresholds or a higher max_degree may reach it."
+        )
+        return attrs.evolve(found, remarks=(missed, *found.remarks))
+
+    def _fit(self, points: Points, targets: Floats) -> Fit:
+        rivals, errors, unseen = cross_validate(self._select, points, targets)
+        if len(points) > 2 * SELECTION_RUNS:
+            terms = rivals[0].terms
+        else:
+            terms = self._select(points, components(targets))
+        regression = Regression(points, terms)
+        return Fit(Polynomial(terms, regression.solve(targets)), regression, errors, unseen, rivals)
+
+    def _select(self, points: Points, targets: Floats) -> Terms:
+        fit = Regression(points, constant_term(points.inputs))
+        residuals = fit.residuals(targets)
+        variation = (residuals**2).sum()
+        for degree, rank in self._steps(points.inputs):
+            older = len(fit.terms)
+            candidates, gains = _forward(fit, residuals, _shell(points.inputs, degree, rank))
+            best = np.argsort(-gains)[: max(min(len(points) // 2, _MOST_TERMS) - older, 0)]
+            added = candidates[best[gains[best] > self.forward_threshold * variation]]
+            fit = Regression(points, np.vstack([fit.terms, added]))
+
+            losses = (fit.solve(targets) ** 2).sum(axis=1) / fit.inverse.diagonal()
+            kept = np.ones(len(losses), bool)
+            kept[1:older] = losses[1:older] >= self.backward_threshold * variation
+            if not kept.all():
+                fit = Regression(points, fit.terms[kept])
+
+            residuals = fit.residuals(targets)
+            errors = leave_one_out(residuals, fit.leverage)
+            if (errors**2).sum() <= (1 - self.q2_target) * variation:
+                break
+        return fit.terms
+
+
+_shell = lru_cache(maxsize=6)(shell)
+
+
+def _forward(fit: Regression, residuals: Floats, candidates: Terms) -> tuple[Terms, Floats]:
+    """The candidates that were tested, and how far each alone lowers the sum of squares."""
+    points = fit.points
+    if len(candidates) > _TESTED:
+        pulls = [((block @ residuals) ** 2).sum(axis=1) for block in points.batches(candidates)]
+        candidates = candidates[np.argsort(-np.concatenate(pulls))[:_TESTED]]
+    current = points.evaluate(fit.terms)
+    gains = []
+    for block in points.batches(candidates):
+        overlap = block @ current.T
+        length = np.einsum("tn,tn->t", block, block)
+        novel = length - np.einsum("tp,tp->t", overlap @ fit.inverse, overlap)
+        novel[novel < 1e-8 * length] = 0
+        gains.append(share(((block @ residuals) ** 2).sum(axis=1), novel))
+    return candidates, np.concatenate(gains)

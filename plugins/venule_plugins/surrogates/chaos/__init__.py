@@ -1,0 +1,1 @@
+"""What the polynomial chaos surrogates share: bases, least squares, validation and indices."""

@@ -1,0 +1,110 @@
+"""From a design and a way of fitting to an `Analysis`: indices, verdicts and a predictor."""
+
+from collections.abc import Callable, Mapping
+from typing import final
+
+import attrs
+import numpy as np
+
+from venule import progress
+from venule.contracts.arrays import Floats
+from venule.contracts.surrogate import Analysis, Indices, Outputs
+from venule_plugins.surrogates.chaos.basis import Basis, Points, bases, constant_term
+from venule_plugins.surrogates.chaos.fit import Fit, Polynomial
+from venule_plugins.surrogates.chaos.indices import index_bounds, pair_indices
+from venule_plugins.surrogates.design import Design
+from venule_plugins.surrogates.outputs import Scale, width_doubt
+
+Fitter = Callable[[Points, Floats], Fit]
+"""Fits (n, points) targets."""
+
+TRUSTED_Q2 = 0.9
+
+
+@final
+@attrs.frozen(eq=False)
+class Expansion:
+    """One output as a polynomial of the inputs."""
+
+    basis: Basis
+    polynomial: Polynomial
+    scale: Scale
+
+
+@final
+@attrs.frozen(eq=False)
+class Predictor:
+    """Predicts every output at (n, d) input values, in their own units."""
+
+    expansions: Mapping[str, Expansion]
+
+    def __call__(self, values: Floats) -> Outputs:
+        values = np.asarray(values, dtype=float)
+        points = {basis: basis.at(values) for basis in {e.basis for e in self.expansions.values()}}
+        return {
+            name: each.scale.restore(each.polynomial(points[each.basis]))
+            for name, each in self.expansions.items()
+        }
+
+
+def analyse_design(design: Design, fitter: Fitter, remedy: str) -> Analysis:
+    """Fit each output in the basis that suits it best. ``remedy`` is advice for a poor fit."""
+    choices = {basis: basis.at(design.values) for basis in bases(design.laws)}
+    inputs = len(design.laws)
+    indices, expansions = {}, {}
+    with progress.task("Fitting polynomials", len(design.outputs)) as advance:
+        for name, output in design.outputs.items():
+            scale = Scale.of(output)
+            if scale.constant:
+                nothing = Polynomial(constant_term(inputs), np.empty((1, 0)))
+                expansions[name] = Expansion(next(iter(choices)), nothing, scale)
+                pairs = np.where(np.eye(inputs), 0, np.nan)
+                indices[name] = attrs.evolve(scale.undefined(inputs), pairs=pairs)
+            else:
+                targets = scale.apply(output)
+                fits = ((basis, fitter(points, targets)) for basis, points in choices.items())
+                basis, fit = min(fits, key=lambda tried: tried[1].box_error)
+                expansions[name] = Expansion(basis, fit.polynomial, scale)
+                indices[name] = _judge(fit, scale, targets, remedy)
+            advance(1)
+    meaning = (
+        "Each index is a share of the variance of a polynomial fitted to the runs, with the "
+        "inputs varying independently over their whole ranges."
+    )
+    if len(design) < design.spent:
+        meaning += " Where runs were lost, the polynomial is extended from those that were kept."
+    return Analysis(indices, "box", meaning, Predictor(expansions))
+
+
+def _judge(fit: Fit, scale: Scale, targets: Floats, remedy: str) -> Indices:
+    indices = scale.indices(*index_bounds(fit, targets))
+    doubts: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    if fit.q2 < TRUSTED_Q2:
+        doubts = (
+            f"Q² is {fit.q2:.3f}, below {TRUSTED_Q2}: the polynomial does not predict runs that "
+            f"it has not seen. Try {remedy}; for an output with jumps or noise, try monte-carlo.",
+        )
+    elif fit.amplification > 2:
+        doubts = width_doubt(
+            indices,
+            "the polynomial fits the runs, but much of its variance lies where there are none, "
+            "in a lost region or the tail of an input. Narrow or truncate the ranges, raise the "
+            "budget, or try monte-carlo",
+        )
+    else:
+        doubts = width_doubt(indices, "the runs are too few to settle the fit. Raise the budget")
+    poor = (fit.errors**2).mean(axis=0) > (1 - TRUSTED_Q2) * fit.unseen.var(axis=0)
+    if scale.waveform and poor.any() and not doubts:
+        remarks = (
+            f"Q² is below {TRUSTED_Q2} at {poor.sum()} of the waveform's {len(scale.varying)} "
+            "points, whose own indices are less certain than those of the whole.",
+        )
+    return attrs.evolve(
+        indices,
+        pairs=pair_indices(fit.polynomial),
+        q2=fit.q2,
+        terms=len(fit.polynomial.terms),
+        doubts=doubts,
+        remarks=remarks,
+    )

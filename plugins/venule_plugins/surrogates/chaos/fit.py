@@ -1,0 +1,116 @@
+"""Fitted polynomials, with errors measured on runs that played no part in choosing them."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import final
+
+import attrs
+import numpy as np
+
+from venule.contracts.arrays import Floats, Ints
+from venule_plugins.surrogates.chaos.basis import Points, Terms, distinct
+from venule_plugins.surrogates.chaos.regression import Regression, amplification
+
+Selector = Callable[[Points, Floats], Terms]
+"""Chooses terms for (n, k) targets."""
+
+SELECTION_RUNS = 8192
+_FOLDS = 5
+_HELD_OUT_RUNS = 600
+_COMPONENTS = 12
+
+
+@final
+@attrs.frozen(eq=False)
+class Polynomial:
+    """Terms and their (p, points) coefficients."""
+
+    terms: Terms
+    coefficients: Floats
+
+    def __call__(self, points: Points) -> Floats:
+        return points.combine(self.terms, self.coefficients)
+
+
+def least_squares(points: Points, terms: Terms, targets: Floats) -> Polynomial:
+    """The polynomial on these terms that fits the targets best."""
+    return Polynomial(terms, Regression(points, terms).solve(targets))
+
+
+def average(polynomials: Sequence[Polynomial]) -> Polynomial:
+    """The mean of polynomials. The first one's terms come first, in their order."""
+    terms, where = distinct(np.vstack([each.terms for each in polynomials]))
+    given = np.vstack([each.coefficients for each in polynomials])
+    coefficients = np.zeros((len(terms), given.shape[1]))
+    np.add.at(coefficients, where, given / len(polynomials))
+    return Polynomial(terms, coefficients)
+
+
+@final
+@attrs.frozen(eq=False)
+class Fit:
+    """A polynomial and the evidence on its accuracy.
+
+    ``regression`` is on its leading terms. ``errors`` are its (m, points) errors on unseen runs,
+    whose own values are ``unseen``. ``rivals`` are what other choices of runs led to.
+    """
+
+    polynomial: Polynomial
+    regression: Regression
+    errors: Floats
+    unseen: Floats
+    rivals: Sequence[Polynomial] = ()
+
+    @property
+    def q2(self) -> float:
+        """The share of the unseen runs' variance that was predicted."""
+        variance = self.unseen.var(axis=0).sum()
+        return float(1 - (self.errors**2).mean(axis=0).sum() / variance) if variance else 0.0
+
+    @property
+    def amplification(self) -> float:
+        """How much larger errors are over the whole box than among the runs."""
+        return amplification(self.regression.inverse, len(self.regression.points))
+
+    @property
+    def box_error(self) -> float:
+        """The mean squared error to expect over the whole box, summed over points."""
+        return float((self.errors**2).mean(axis=0).sum()) * self.amplification
+
+
+def components(targets: Floats) -> Floats:
+    """A waveform's leading principal components, which are enough to choose its terms by."""
+    if targets.shape[1] == 1:
+        return targets
+    _, sizes, directions = np.linalg.svd(targets[:512], full_matrices=False)
+    count = min(int((sizes >= 1e-7 * sizes[0]).sum()), _COMPONENTS)
+    return np.asarray(targets @ directions[:count].T)
+
+
+def folds(runs: int) -> list[tuple[Ints, Ints]]:
+    """Pairs of rows to fit and rows to hold out, as many as it takes to measure an error.
+
+    Each fold is a stretch of the Sobol sequence, so both parts are evenly spread.
+    """
+    rows = np.arange(runs)
+    if runs > SELECTION_RUNS * _FOLDS // (_FOLDS - 1):
+        return [(rows[:SELECTION_RUNS], rows[SELECTION_RUNS:])]
+    parts = np.array_split(rows, _FOLDS)[::-1][: math.ceil(_HELD_OUT_RUNS * _FOLDS / runs)]
+    return [(np.delete(rows, part), part) for part in parts]
+
+
+def cross_validate(
+    select: Selector, points: Points, targets: Floats
+) -> tuple[list[Polynomial], Floats, Floats]:
+    """Choose and fit terms afresh in each fold. Returns the fits, their errors and the targets.
+
+    Leave-one-out errors would flatter: each run has helped to choose the terms.
+    """
+    reduced = components(targets)
+    fits, errors, unseen = [], [], []
+    for seen, held_out in folds(len(points)):
+        terms = select(points[seen], reduced[seen])
+        fits.append(least_squares(points[seen], terms, targets[seen]))
+        unseen.append(targets[held_out])
+        errors.append(unseen[-1] - fits[-1](points[held_out]))
+    return fits, np.vstack(errors), np.vstack(unseen)

@@ -1,0 +1,71 @@
+"""Generalised polynomial chaos: least squares on every term up to a degree."""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+from typing import final
+
+import attrs
+import numpy as np
+
+from venule.contracts.arrays import Floats
+from venule.contracts.distributions import Distribution
+from venule.contracts.surrogate import Analysis, BatchFunction, Surrogate
+from venule.errors import InputError
+from venule_plugins.surrogates.chaos.analysis import analyse_design
+from venule_plugins.surrogates.chaos.basis import MAX_DEGREE, Points, full_basis
+from venule_plugins.surrogates.chaos.fit import Fit, Polynomial
+from venule_plugins.surrogates.chaos.regression import Regression, leave_one_out
+from venule_plugins.surrogates.design import Design, Need
+from venule_plugins.surrogates.options import whole_number
+
+_MOST_TERMS = 5000
+_RUNS_PER_TERM = 1.5
+_SPARE_RUNS = 10
+
+
+@final
+@attrs.frozen
+class GPce(Surrogate):
+    """Polynomial chaos on the full basis of total degree ``degree``.
+
+    With d inputs it has C(d + degree, degree) terms, and needs half as many usable runs again:
+    with fewer, least squares comes close to interpolation and its error explodes. No term is
+    chosen from the data, so Q² is the leave-one-out figure.
+    """
+
+    degree: int = attrs.field(default=3, validator=whole_number(1, MAX_DEGREE))
+
+    def analyse(
+        self,
+        function: BatchFunction,
+        inputs: Mapping[str, Distribution],
+        budget: int,
+        generator: np.random.Generator,
+    ) -> Analysis:
+        count = math.comb(len(inputs) + self.degree, self.degree)
+        basis = f"the {count:,} terms of degree {self.degree} in {len(inputs)} inputs"
+        if count > _MOST_TERMS:
+            raise InputError(
+                f"gpce fits at most {_MOST_TERMS:,} terms, not {basis}; "
+                "lower degree or use sparse-pce"
+            )
+        least = max(math.ceil(_RUNS_PER_TERM * count), count + _SPARE_RUNS)
+        need = Need("gpce", least, basis, ", or lower degree, or use sparse-pce")
+        need.check_budget(budget)
+        design = Design(function, inputs, generator)
+        design.grow(budget)
+        need.check_usable(len(design), budget)
+        terms = full_basis(len(inputs), self.degree)
+
+        @cache  # all outputs share one factorisation
+        def regress(points: Points) -> Regression:
+            return Regression(points, terms)
+
+        def fit(points: Points, targets: Floats) -> Fit:
+            regression = regress(points)
+            polynomial = Polynomial(terms, regression.solve(targets))
+            errors = leave_one_out(targets - polynomial(points), regression.leverage)
+            return Fit(polynomial, regression, errors, targets)
+
+        return analyse_design(design, fit, "a higher degree, a larger budget or sparse-pce")

@@ -1,0 +1,181 @@
+"""Sobol indices by sampling: Saltelli's first-order estimator and Jansen's total one.
+
+The model runs on two samples A and B, and on each ABᵢ, which is A with input i taken from B::
+
+    firstᵢ = (cov(B, ABᵢ) − cov(B, A)) / var(B, ABᵢ)       these runs share input i alone
+    totalᵢ = mean((A − ABᵢ)²) / 2 / var(A, ABᵢ)            these differ in input i alone
+
+Each moment is taken over the pairs in which both runs survive. If runs are lost at random, that
+changes nothing. If they are lost in a region, the indices are still exact shares of variance,
+but among surviving pairs: firstᵢ is Var E[Y | Xᵢ] / Var Y for survivors weighted by the chance
+that a run with the same Xᵢ survives, and totalᵢ is E Var[Y | X₋ᵢ] / Var Y for survivors weighted
+by the chance that a run with the same other inputs does. Where the survivors fill a smaller box,
+these are that box's Sobol indices.
+"""
+
+from collections.abc import Mapping
+from typing import final
+
+import attrs
+import numpy as np
+from scipy import stats
+
+from venule.contracts.arrays import Bools, Floats
+from venule.contracts.distributions import Distribution
+from venule.contracts.surrogate import Analysis, BatchFunction, Indices, Outputs, Surrogate
+from venule.errors import RunError
+from venule_plugins.surrogates.design import Need, SobolSequence, usable
+from venule_plugins.surrogates.outputs import Scale, share, width_doubt, with_whole
+
+_LEAST_PAIRS = 16
+_BLOCKS = 32
+_FEW_RUNS = 30
+
+_BOX = (
+    "Each index is a share of the model's variance, with the inputs varying independently over "
+    "their whole ranges."
+)
+_AT_RANDOM = " The lost runs show no pattern, so they are left out as lost at random."
+_SURVIVORS = (
+    "Runs were lost in a region, so each index is a share of the variance among pairs of runs "
+    "that both survived: pairs that share only that input (first-order), or differ only in it "
+    "(total). Unless the survivors fill a smaller box, first-order may exceed total."
+)
+
+
+@final
+@attrs.frozen
+class MonteCarlo(Surrogate):
+    """Estimates indices from N (d + 2) runs, assuming nothing about the model's form."""
+
+    def analyse(
+        self,
+        function: BatchFunction,
+        inputs: Mapping[str, Distribution],
+        budget: int,
+        generator: np.random.Generator,
+    ) -> Analysis:
+        count = len(inputs)
+        Need("monte-carlo", _LEAST_PAIRS * (count + 2), f"{count} inputs").check_budget(budget)
+        rows = budget // (count + 2)
+        a, b = np.hsplit(SobolSequence(2 * [*inputs.values()], generator).draw(rows), 2)
+        on_a = function(a.copy())
+        kept_a = usable(on_a, rows)
+        # B gives up its last run to repeat one of A, which shows whether the model is noisy.
+        repeated = int(kept_a.argmax())
+        on_b = function(np.vstack([b[:-1], a[repeated]]))
+        kept_b = usable(on_b, rows)
+        was_repeated, kept_b[-1] = kept_b[-1], False
+        _require_pairs(kept_a & kept_b, rows)
+
+        tallies = {name: _Tally(on_a[name], kept_a, on_b[name], kept_b) for name in on_a}
+        patterns = []
+        lost = not (kept_a.all() and kept_b[:-1].all())
+        for i in range(count):
+            mixed = a.copy()
+            mixed[:, i] = b[:, i]
+            on_mixed: Outputs = function(mixed)
+            kept = usable(on_mixed, rows)
+            lost |= not kept.all()
+            for other in (kept_a, kept_b):
+                _require_pairs(kept & other, rows)
+                patterns.append(_chance_of_overlap(~kept[:-1], ~other[:-1]))
+            for name, tally in tallies.items():
+                tally.add(on_mixed[name], kept)
+
+        outputs = {
+            name: tally.indices(count, was_repeated and tally.differs(repeated, on_b[name][-1:]))
+            for name, tally in tallies.items()
+        }
+        if min(patterns) * len(patterns) < 0.01:
+            return Analysis(outputs, "survivors", _SURVIVORS)
+        return Analysis(outputs, "box", _BOX + _AT_RANDOM * lost)
+
+
+def _require_pairs(both: Bools, rows: int) -> None:
+    if (pairs := both.sum()) < _LEAST_PAIRS // 2:
+        raise RunError(
+            f"both runs were usable in only {pairs} of {rows:,} pairs, but monte-carlo needs at "
+            f"least {_LEAST_PAIRS // 2}; narrow the ranges to where the model works, or raise "
+            "the budget, or use sparse-pce"
+        )
+
+
+def _chance_of_overlap(lost: Bools, also_lost: Bools) -> float:
+    """How likely it is that runs lost at random are lost together in this many pairs."""
+    if not (together := int((lost & also_lost).sum())):
+        return 1.0
+    return float(stats.hypergeom.sf(together - 1, len(lost), lost.sum(), also_lost.sum()))
+
+
+@final
+class _Tally:
+    """One output's moments, kept for the whole sample and for each with one block left out."""
+
+    def __init__(self, on_a: Floats, kept_a: Bools, on_b: Floats, kept_b: Bools) -> None:
+        self._scale = Scale.of(np.concatenate([on_a[kept_a], on_b[kept_b]]))
+        self._a, self._b = self._scaled(on_a, kept_a), self._scaled(on_b, kept_b)
+        self._starts = np.linspace(0, len(on_a), min(_BLOCKS, len(on_a)), False).astype(int)
+        variance, gap = self._moments(self._b, self._a)
+        self._chance_covariance = variance - gap
+        self._values: list[Floats] = []
+        self._errors: list[Floats] = []
+
+    def _scaled(self, output: Floats, kept: Bools) -> tuple[Floats, Bools]:
+        return np.where(kept[:, None], self._scale.apply(output), 0), kept
+
+    def _moments(
+        self, one: tuple[Floats, Bools], other: tuple[Floats, Bools]
+    ) -> tuple[Floats, Floats]:
+        """Variance and half the mean squared difference, each (1 + blocks, 1 + points)."""
+        both = (one[1] & other[1])[:, None]
+        x, y = one[0] * both, other[0] * both
+
+        def sums(values: Floats) -> Floats:
+            blocks = np.add.reduceat(values, self._starts)
+            return np.vstack([whole := blocks.sum(axis=0), whole - blocks])
+
+        runs = 2 * sums(both.astype(float))
+        mean, square, gap = (share(sums(v), runs) for v in (x + y, x**2 + y**2, (x - y) ** 2))
+        return with_whole(square - mean**2), with_whole(gap)
+
+    def add(self, output: Floats, kept: Bools) -> None:
+        """Take in the runs of the next ABᵢ."""
+        mixed = self._scaled(output, kept)
+        variance, gap = self._moments(self._b, mixed)
+        first = share(variance - gap - self._chance_covariance, variance)
+        variance, gap = self._moments(self._a, mixed)
+        both = np.array([first, share(gap, variance)])
+        self._values.append(both[:, 0])
+        self._errors.append(both[:, 1:].std(axis=1) * np.sqrt(len(self._starts) - 1))  # jackknife
+
+    def differs(self, row: int, again: Floats) -> bool:
+        """Whether repeating that row of A gave another result."""
+        return bool((np.abs(self._scale.apply(again) - self._a[0][row]) > 1e-9).any())
+
+    def indices(self, inputs: int, noisy: bool) -> Indices:
+        """The indices of all the inputs that were added."""
+        if self._scale.constant:
+            return self._scale.undefined(inputs)
+        value = np.stack(self._values, axis=1)
+        margin = stats.t.ppf(0.975, len(self._starts) - 1) * np.stack(self._errors, axis=1)
+        low, high = value - margin, value + margin
+        remarks: tuple[str, ...] = ()
+        if noisy:
+            low[1] -= high[1].min(axis=0)
+            remarks = (
+                "The model gave two results for the same inputs. Its noise is part of every "
+                "total index, so their intervals reach down by as much as the smallest of them.",
+            )
+        indices = self._scale.indices(value, low, high)
+        squares = np.concatenate([(values**2).sum(axis=1) for values, _ in (self._a, self._b)])
+        if (carrying := squares.sum() ** 2 / (squares**2).sum()) < _FEW_RUNS:
+            doubts: tuple[str, ...] = (
+                f"The variance rests on about {carrying:.0f} runs, too few for the intervals to "
+                "hold. Raise the budget; if the output has a long tail, analyse its logarithm.",
+            )
+        else:
+            doubts = width_doubt(
+                indices, "the runs are too few. Raise the budget or try sparse-pce"
+            )
+        return attrs.evolve(indices, doubts=doubts, remarks=remarks)

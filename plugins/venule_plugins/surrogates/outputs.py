@@ -1,0 +1,109 @@
+"""One output's scale, its constant points, and the shape of its indices.
+
+A feature is handled as a waveform of one point.
+"""
+
+from typing import final
+
+import attrs
+import numpy as np
+
+from venule.contracts.arrays import Bools, Floats
+from venule.contracts.surrogate import Estimate, Indices
+
+_ROUND_OFF_STEPS = 64
+_FINE_STEP = 2.0**-30
+_NEGLIGIBLE = 1e-14
+_ARITHMETIC_ERROR = 1e-9
+_WIDE = 0.35
+
+
+def _round_off(values: Floats, spread: float) -> bool:
+    """Whether these values differ only in their last few binary digits.
+
+    The digits are judged from the values, not from their size: the round-off left by a
+    subtraction lies on a coarse binary grid, while a real signal, however small, does not.
+    """
+    coarsest = max(float(np.spacing(np.abs(values).max())), _FINE_STEP)
+    if spread > _ROUND_OFF_STEPS * coarsest:
+        return False
+    fraction, exponent = np.frexp(values[values != 0])
+    digits = np.ldexp(fraction, 53).astype(np.int64)
+    step = np.ldexp((digits & -digits).astype(float), exponent - 53).min(initial=np.inf)
+    return bool(spread == 0 or spread / _ROUND_OFF_STEPS <= step <= coarsest)
+
+
+@final
+@attrs.frozen(eq=False)
+class Scale:
+    """Centres an output and brings it near unit size, with one ``unit`` for all its points."""
+
+    centre: Floats
+    unit: float
+    varying: Bools
+    waveform: bool
+
+    @classmethod
+    def of(cls, output: Floats) -> "Scale":
+        """Measure an output's usable runs, (n,) or (n, points)."""
+        values = output.reshape(len(output), -1)
+        spread = np.ptp(values, axis=0)
+        varying = spread > _NEGLIGIBLE * spread.max()
+        varying &= [not _round_off(*point) for point in zip(values.T, spread, strict=True)]
+        centre = values[0] + (values - values[0]).mean(axis=0)
+        return cls(centre, float(spread[varying].max(initial=0)), varying, output.ndim == 2)
+
+    @property
+    def constant(self) -> bool:
+        """Whether no point varies."""
+        return not self.varying.any()
+
+    def apply(self, output: Floats) -> Floats:
+        """The varying points, scaled: (n, varying points)."""
+        values = output.reshape(len(output), -1)
+        return (values[:, self.varying] - self.centre[self.varying]) / self.unit
+
+    def restore(self, scaled: Floats) -> Floats:
+        """Undo `apply`."""
+        values = np.tile(self.centre, (len(scaled), 1))
+        values[:, self.varying] += self.unit * scaled
+        return values if self.waveform else values[:, 0]
+
+    def indices(self, value: Floats, low: Floats, high: Floats) -> Indices:
+        """Lay out three arrays of shape (2, d, 1 + varying points).
+
+        Their first axis is first-order and total. Their last is the whole output, then its points.
+        """
+        value = value.clip(0, 1)
+        low = np.fmin(low - _ARITHMETIC_ERROR, value).clip(0, 1)
+        high = np.fmax(high + _ARITHMETIC_ERROR, value).clip(0, 1)
+        bounds = np.stack([value, low, high], axis=1)
+        first, total = (Estimate(*kind[..., 0]) for kind in bounds)
+        if not self.waveform:
+            return Indices(first, total, constant=self.constant)
+        by_point = np.full((*bounds.shape[:-1], len(self.varying)), np.nan)
+        by_point[..., self.varying] = bounds[..., 1:]
+        return Indices(
+            first, total, Estimate(*by_point[0]), Estimate(*by_point[1]), constant=self.constant
+        )
+
+    def undefined(self, inputs: int) -> Indices:
+        """The indices of a constant output."""
+        blank = np.full((2, inputs, 1), np.nan)
+        return self.indices(blank, blank, blank)
+
+
+def with_whole(by_point: Floats) -> Floats:
+    """Put the sum over points, the last axis, before the points themselves."""
+    return np.concatenate([by_point.sum(axis=-1, keepdims=True), by_point], axis=-1)
+
+
+def share(part: Floats, whole: Floats) -> Floats:
+    """``part / whole``, which is 0 where there is nothing to share."""
+    return part / np.where(whole > 0, whole, np.inf)
+
+
+def width_doubt(indices: Indices, cause: str) -> tuple[str, ...]:
+    """A doubt if an interval is too wide to rank inputs by. ``cause`` includes the remedy."""
+    width = max((kind.high - kind.low).max() for kind in (indices.first, indices.total))
+    return (f"Intervals are up to {width:.2f} wide: {cause}.",) if width > _WIDE else ()

@@ -1,0 +1,54 @@
+"""Sparse polynomial chaos with no fixed degree: the default surrogate."""
+
+from collections.abc import Mapping
+from typing import final
+
+import attrs
+import numpy as np
+
+from venule.contracts.arrays import Floats
+from venule.contracts.distributions import Distribution
+from venule.contracts.surrogate import Analysis, BatchFunction, Surrogate
+from venule_plugins.surrogates.chaos.analysis import analyse_design
+from venule_plugins.surrogates.chaos.basis import Points
+from venule_plugins.surrogates.chaos.fit import (
+    SELECTION_RUNS,
+    Fit,
+    Polynomial,
+    average,
+    components,
+    cross_validate,
+    least_squares,
+)
+from venule_plugins.surrogates.chaos.pursuit import pursue
+from venule_plugins.surrogates.chaos.regression import Regression
+from venule_plugins.surrogates.design import Design, Need
+
+
+@final
+@attrs.frozen
+class SparsePce(Surrogate):
+    """Grows a basis from the terms that prove active, and averages over several such fits."""
+
+    def analyse(
+        self,
+        function: BatchFunction,
+        inputs: Mapping[str, Distribution],
+        budget: int,
+        generator: np.random.Generator,
+    ) -> Analysis:
+        need = Need("sparse-pce", 12, "a fit and a check of it")
+        need.check_budget(budget)
+        design = Design(function, inputs, generator)
+        design.grow(budget)
+        need.check_usable(len(design), budget)
+        return analyse_design(design, _fit, "a larger budget or narrower ranges")
+
+
+def _fit(points: Points, targets: Floats) -> Fit:
+    rivals, errors, unseen = cross_validate(pursue, points, targets)
+    terms = pursue(points[:SELECTION_RUNS], components(targets[:SELECTION_RUNS]), rivals[0].terms)
+    regression = Regression(points, terms)
+    members = [Polynomial(terms, regression.solve(targets))]
+    members += [least_squares(points, rival.terms, targets) for rival in rivals[1:]]
+    return Fit(average(members), regression, errors, unseen, rivals)
