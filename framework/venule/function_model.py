@@ -22,8 +22,9 @@ class FunctionModel(Model):
     ``parameters`` gives each name a range or a distribution, or is a list of `Parameter`. The
     function returns a value, which is named "y", or a dict of values. A number is a feature and
     a vector is a waveform. If ``vectorized``, it takes arrays of n values and returns (n,) or
-    (n, points). A run that raises an exception or returns NaN fails alone. A noisy function
-    should take ``seed``, which is then given for each run.
+    (n, points). A run that raises an exception or returns NaN fails alone; to find which rows
+    made a vectorized call raise, it is repeated on halves of them, so NaN is the cheaper way to
+    fail. A noisy function should take ``seed``, which is then given for each run.
     """
 
     def __init__(
@@ -36,10 +37,14 @@ class FunctionModel(Model):
             parameters = [Parameter(name, law) for name, law in parameters.items()]
         if not parameters or not all(isinstance(p, Parameter) for p in parameters):
             raise InputError('parameters must give each name a range, as in {"a": (0, 1)}')
+        names = [p.name for p in parameters]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise InputError(f'parameter "{repeated[0]}" is given twice; remove one')
         self._function = function
         self._parameters = tuple(parameters)
         self._vectorized = vectorized
-        self._seeded = _takes_seed(function, [p.name for p in parameters])
+        self._seeded = _takes_seed(function, names)
+        self._constants: dict[str, float] = {}
 
     @property
     def parameters(self) -> Sequence[Parameter]:
@@ -51,7 +56,7 @@ class FunctionModel(Model):
         arguments: dict[str, Any] = self.columns(batch)
         if self._seeded:
             arguments["seed"] = np.arange(len(batch)) if batch.seeds is None else batch.seeds
-        calls = _Calls(self._function, len(batch))
+        calls = _Calls(self._function, len(batch), self._constants)
         with np.errstate(all="ignore"):  # the NaN itself is reported, as a failed run
             if self._vectorized:
                 calls.together(arguments, 0, len(batch))
@@ -84,10 +89,16 @@ def _takes_seed(function: Callable[..., Any], names: list[str]) -> bool:
 
 
 class _Calls:
-    """The results of calling a function on the rows of one batch."""
+    """The results of calling a function on the rows of one batch.
 
-    def __init__(self, function: Callable[..., Any], rows: int) -> None:
+    ``constants`` remembers, between batches, each single number returned for many rows at once.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], rows: int, constants: dict[str, float]
+    ) -> None:
         self._function = function
+        self._constants = constants
         self.outputs: dict[str, Floats] = {}
         self.status = np.full(rows, OK, dtype=object)
         self.cause = ""
@@ -126,6 +137,8 @@ class _Calls:
     def _store_rows(self, start: int, stop: int, named: dict[str, Floats]) -> None:
         for name, values in named.items():
             if values.ndim == 0:
+                if stop - start > 1 and np.isfinite(values):
+                    self._require_constant(name, float(values))
                 named[name] = np.full(stop - start, values)
             elif len(values) != stop - start:
                 raise RunError(
@@ -133,6 +146,13 @@ class _Calls:
                     "runs; a vectorized function returns (n,) or (n, points)"
                 )
         self._store(slice(start, stop), named)
+
+    def _require_constant(self, name: str, value: float) -> None:
+        if self._constants.setdefault(name, value) != value:
+            raise RunError(
+                f'the function returned one number as "{name}" for many runs; a vectorized '
+                "function returns a value per run, so check the axis of any sum or mean"
+            )
 
     def _store(self, rows: int | slice, named: Mapping[str, Floats]) -> None:
         skip = isinstance(rows, slice)
@@ -142,7 +162,7 @@ class _Calls:
             if not any(np.isfinite(values).any() for values in named.values()):
                 self.status[rows] = "not_finite"  # a bare NaN may stand for any outputs
                 return
-            if known or any(len(shape) > 1 for shape in shapes.values()):
+            if known or any(len(shape) > 1 or 0 in shape for shape in shapes.values()):
                 raise RunError(
                     f"the function returned outputs of shapes {shapes}; each must be a number "
                     "or a vector, with the same names and lengths in every run"

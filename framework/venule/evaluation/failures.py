@@ -7,10 +7,14 @@ import attrs
 import numpy as np
 
 from venule.contracts.arrays import Bools, Floats
-from venule.contracts.model import Outcome
+from venule.contracts.model import OK, Outcome
 from venule.errors import RunError
 
 NOT_FINITE = "not_finite"
+FIRST_SLICE = 8
+"""Rows that a study tries before it commits its budget."""
+
+_TYPOS = {"NameError", "AttributeError", "ImportError", "ModuleNotFoundError", "SyntaxError"}
 
 
 def settle(outcome: Outcome, rows: int) -> Outcome:
@@ -18,7 +22,7 @@ def settle(outcome: Outcome, rows: int) -> Outcome:
     status = np.array(outcome.status, dtype=object)
     if status.shape != (rows,):
         raise RunError(f"the model returned {status.size} rows for {rows} parameter sets")
-    ok = outcome.ok
+    ok = np.asarray(status == OK)
     for kind, outputs, rank in (("feature", outcome.features, 1), ("signal", outcome.signals, 2)):
         for name, values in outputs.items():
             if np.ndim(values) != rank or len(values) != rows:
@@ -29,6 +33,11 @@ def settle(outcome: Outcome, rows: int) -> Outcome:
             finite = np.isfinite(values).reshape(rows, -1).all(axis=1)
             status[ok & ~finite] = NOT_FINITE
             ok &= finite
+    if outcome.times is not None and np.shape(outcome.times)[:-1] != (rows,):
+        raise RunError(
+            f"the model returned times with shape {np.shape(outcome.times)} for {rows} "
+            "parameter sets; they must be (n, points)"
+        )
     return attrs.evolve(
         outcome,
         features=_blank(outcome.features, ok),
@@ -82,11 +91,18 @@ def _stand_in(failed: Outcome, like: Outcome) -> Outcome:
     )
 
 
+def is_typo(outcome: Outcome) -> bool:
+    """Whether every row failed with an exception that no parameter value explains."""
+    return set(outcome.status) <= _TYPOS
+
+
 def require_survivors(outcome: Outcome) -> None:
     """Raise `RunError`, with the first cause and its traceback, if every row failed."""
     if outcome.ok.any():
         return
-    message = f"all {len(outcome.status):,} runs failed; the first with: {outcome.status[0]}"
+    count = len(outcome.status)
+    subject = f"all {count:,} runs failed; the first" if count > 1 else "the run failed"
+    message = f"{subject} with: {outcome.status[0]}"
     if len(reasons := Counter(outcome.status)) > 1:
         message += f" (most often: {reasons.most_common(1)[0][0]})"
     if outcome.cause:

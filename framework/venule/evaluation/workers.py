@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+import attrs
 import joblib
 import numpy as np
 
@@ -15,7 +16,8 @@ from venule.evaluation.rehearsal import stop_if_rehearsing
 
 MAX_JOBS = 1024
 _CHUNKS_PER_JOB = 16  # enough to balance workers and to move a progress bar
-_THREAD_CHUNK = (256, 8192)  # rows; fewer do not pay for a thread, more fall out of the cache
+_LEAST_FOR_A_THREAD = 256  # rows
+_LARGEST_CHUNK = 8192  # rows; more fall out of the cache
 
 
 def evaluate(
@@ -36,9 +38,9 @@ def evaluate(
     jobs = check_count("jobs", jobs, 1, MAX_JOBS)
     stop_if_rehearsing()
 
-    size = math.ceil(len(batch) / (jobs * _CHUNKS_PER_JOB))
+    size = min(math.ceil(len(batch) / (jobs * _CHUNKS_PER_JOB)), _LARGEST_CHUNK)
     if model.threaded:
-        size = int(np.clip(size, *_THREAD_CHUNK))
+        size = max(size, _LEAST_FOR_A_THREAD)
     chunks = [batch.rows(slice(start, start + size)) for start in range(0, len(batch), size)]
     finished: Iterable[Outcome]
     if jobs == 1 or len(chunks) == 1:
@@ -55,7 +57,12 @@ def evaluate(
 
 
 def _run(model: Model, batch: Batch) -> Outcome:
-    return settle(model.run(batch), len(batch))
+    outcome = settle(model.run(batch), len(batch))
+    if batch.signals is None:
+        return outcome
+    # A plain function returns its waveforms whether or not they were asked for.
+    wanted = {name: v for name, v in outcome.signals.items() if name in batch.signals}
+    return attrs.evolve(outcome, signals=wanted, times=outcome.times if wanted else None)
 
 
 def _check(model: Model, batch: Batch) -> None:

@@ -1,0 +1,75 @@
+"""The look that every study's figures share."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, PINK, SKY, RED = COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+)
+GREY = "#555555"
+TEXT_SIZE = 9  # points
+
+_WIDTH, _WIDEST_PANEL = 10.0, 4.6  # inches
+_ABOVE, _BELOW, _LEGEND = 0.3, 0.5, 0.3  # inches
+
+
+def plain(text: object) -> str:
+    """Text that matplotlib shows as it is, instead of reading "$" as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def panels(
+    count: int, columns: int, height: float = 2.4, left: float = 0.7, legend: bool = False
+) -> tuple["Figure", list["Axes"]]:
+    """A grid of ``count`` axes, each in a cell ``height`` inches tall with a ``left`` margin.
+
+    The margins are fixed because a layout engine draws the whole figure to measure it.
+    """
+    from matplotlib.figure import Figure  # slow to import, and most Python callers never plot
+
+    columns = min(columns, count)
+    cell = min(_WIDTH / columns, _WIDEST_PANEL)
+    width = cell * columns
+    tall = height * math.ceil(count / columns) + _LEGEND * legend
+    figure = Figure(figsize=(width, tall))
+    for place in range(count):
+        row, column = divmod(place, columns)
+        bottom = tall - _LEGEND * legend - (row + 1) * height + _BELOW
+        size = (cell - left - 0.15) / width, (height - _ABOVE - _BELOW) / tall
+        axes = figure.add_axes(((column * cell + left) / width, bottom / tall, *size))
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize=TEXT_SIZE - 1)
+        axes.locator_params(nbins=4)
+    return figure, figure.axes
+
+
+def label(axes: "Axes", x: str = "", y: str = "", title: str = "") -> None:
+    """Name the axes, keeping users' text as text."""
+    axes.set_xlabel(plain(x), fontsize=TEXT_SIZE)
+    axes.set_ylabel(plain(y), fontsize=TEXT_SIZE)
+    axes.set_title(plain(title), fontsize=TEXT_SIZE, y=1.0)  # a given y is not measured again
+
+
+def add_legend(figure: "Figure", handles: Sequence["Artist"], names: Sequence[object]) -> None:
+    """Put one row of legend in the space that `panels` left for it."""
+    figure.legend(
+        handles,
+        [plain(name) for name in names],
+        loc="upper center",
+        ncols=len(names),
+        frameon=False,
+        fontsize=TEXT_SIZE,
+        borderaxespad=0.1,
+    )

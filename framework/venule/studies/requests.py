@@ -1,0 +1,60 @@
+"""Read the arguments that every study of a model has: names, values, times and drives."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from venule.contracts.arrays import Floats
+from venule.contracts.model import Drive
+from venule.errors import InputError, unknown
+
+
+def read_names(key: str, kind: str, given: Any, known: Collection[str]) -> tuple[str, ...]:
+    """Read a name or a list of names. They are checked against ``known`` unless it is empty."""
+    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    for name in names:
+        if not isinstance(name, str):
+            raise InputError(f"{key} must be a list of names, not {given!r}")
+        if known and name not in known:
+            raise unknown(kind, name, known)
+    return tuple(dict.fromkeys(names))
+
+
+def read_numbers(what: str, given: Any) -> Floats:
+    """Read a number or a flat list of numbers."""
+    try:
+        if np.asarray(given).dtype.kind not in "bcmM":
+            values = np.asarray(given, dtype=float)
+            if values.ndim <= 1:
+                return values
+        cause = f"not {given!r:.60}"
+    except (TypeError, ValueError) as error:
+        cause = f"but NumPy says: {error}"
+    raise InputError(f"{what} must be a number or a flat list of numbers, {cause}")
+
+
+def read_times(times: object) -> Floats | None:
+    """Read the times at which signals are wanted. None leaves them to the model."""
+    return None if times is None else np.atleast_1d(read_numbers("times", times))
+
+
+def read_drives(drives: Mapping[str, Any] | None) -> dict[str, Drive]:
+    """Read driving signals, each a `Drive`, a (times, values) pair or a table of the two."""
+    read = {}
+    for name, drive in (drives or {}).items():
+        try:
+            read[name] = _read_drive(drive)
+        except InputError as error:
+            raise InputError(f'drive "{name}": {error}') from None
+    return read
+
+
+def _read_drive(drive: Any) -> Drive:
+    if isinstance(drive, Drive):
+        return drive
+    if isinstance(drive, Mapping) and set(drive) == {"times", "values"}:
+        return Drive(**drive)
+    if isinstance(drive, tuple | list) and len(drive) == 2:
+        return Drive(*drive)
+    raise InputError('give a pair (times, values), or a table with "times" and "values"')

@@ -1,0 +1,113 @@
+"""The function that a surrogate is handed. It keeps the budget and a record of the runs."""
+
+import time
+
+import numpy as np
+
+from venule import progress
+from venule.contracts.arrays import Bools, Floats
+from venule.contracts.surrogate import Outputs
+from venule.errors import RunError
+from venule.evaluation import FIRST_SLICE, is_typo, require_survivors, row_seeds
+from venule.studies.sensitivity.problem import Problem, Runs
+from venule.studies.tally import Tally
+from venule.studies.wording import listed
+
+_MOST_KEPT = 20_000
+# If 5 % of the box is usable, 128 random runs all miss it once in 700 studies.
+_PATIENCE = 128
+_PATIENCE_SHARE = 0.02  # of the budget, for a model that is meant to fail nearly everywhere
+_SLOW_PATIENCE, _SLOW_SECONDS = 64, 30.0
+
+
+class Ledger:
+    """Runs a problem for a surrogate, and gives up early if no run is usable."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        budget: int,
+        generator: np.random.Generator,
+        advance: progress.Advance,
+    ) -> None:
+        self._problem, self._budget = problem, budget
+        self._generator, self._advance = generator, advance
+        self._started = time.monotonic()
+        self._kept: list[Runs] = []
+        self._seen = np.empty((0, 2))
+        self._gave_up = False
+        self.tally = Tally(problem.model)
+
+    @property
+    def sample(self) -> Runs:
+        """Up to 20,000 of the runs, lost ones too, that share no values with one another."""
+        return Runs.join(self._kept)
+
+    def __call__(self, values: Floats) -> Outputs:
+        if self.tally.total + len(values) > self._budget:
+            raise RunError(
+                f"the surrogate asked for {self.tally.total + len(values):,} runs, over its "
+                f"budget of {self._budget:,}; use another, or tell its author"
+            )
+        parts: list[Runs] = []
+        done = 0
+        while done < len(values):
+            size = len(values) if self.tally.accepted else max(FIRST_SLICE, self.tally.total)
+            parts.append(self._run(values[done : done + size]))
+            done += size
+            if not self.tally.accepted and self._hopeless():
+                self._give_up()
+        runs = Runs.join(parts)
+        if not runs.outputs:  # a plain function that has yet to return anything
+            if not self.tally.accepted:
+                self._give_up()
+            runs = Runs.join([self.sample.accepted().rows(slice(1)), runs]).rows(slice(1, None))
+        accepted = runs.outcome.plausible
+        return {name: np.where(accepted, v.T, np.nan).T for name, v in runs.outputs.items()}
+
+    def _run(self, values: Floats) -> Runs:
+        runs = self._problem.run(values, row_seeds(self._generator, len(values)), self._advance)
+        self.tally.add(runs.outcome)
+        if room := _MOST_KEPT - len(self._seen):
+            kept = runs.rows(np.flatnonzero(self._unrelated(values))[:room])
+            self._kept.append(kept)
+            self._seen = np.concatenate([self._seen, kept.values[:, [0, -1]]])
+        return runs
+
+    def _unrelated(self, values: Floats) -> Bools:
+        """The rows whose first and last values are both new.
+
+        Saltelli's design builds most rows from two others, and statistics that took them for
+        independent runs would be far too sure of themselves.
+        """
+        new = np.ones(len(values), dtype=bool)
+        for column, seen in zip(values[:, [0, -1]].T, self._seen.T, strict=True):
+            earliest = np.zeros(len(values), dtype=bool)
+            earliest[np.unique(column, return_index=True)[1]] = True
+            new &= earliest & ~np.isin(column, seen)
+        return new
+
+    def _hopeless(self) -> bool:
+        tried, slow = self.tally.total, time.monotonic() - self._started > _SLOW_SECONDS
+        patience = _SLOW_PATIENCE if slow else max(_PATIENCE, _PATIENCE_SHARE * self._budget)
+        return tried >= min(patience, self._budget) or is_typo(self.sample.outcome)
+
+    def explain(self, error: RunError) -> RunError:
+        """Add to a surrogate's complaint, such as too few usable runs, why runs were lost."""
+        tally = self.tally
+        if self._gave_up or not tally.lost:
+            return error
+        reasons = listed(f"{name} ({runs:,})" for name, runs in tally.table()["runs"].items())
+        lost = f"{tally.lost:,} of {tally.total:,} runs were lost, to {reasons}."
+        return RunError(f"{error}\n{lost}\n\n{tally.cause}".rstrip())
+
+    def _give_up(self) -> None:
+        """Raise `RunError` with the reason why no run so far was usable."""
+        self._gave_up = True
+        require_survivors(self.sample.outcome)
+        reason, row = next(self.tally.table().iterrows())
+        raise RunError(
+            f"none of the first {self.tally.total:,} runs both completed and passed the model's "
+            f"screen; the commonest reason was {reason} ({row['meaning']}). Narrow the ranges, "
+            "or switch the screen off with screen = false"
+        )

@@ -1,0 +1,70 @@
+"""A fitted surrogate as a model."""
+
+from collections.abc import Mapping, Sequence
+from typing import final
+
+import attrs
+import numpy as np
+
+from venule.contracts.arrays import Floats
+from venule.contracts.model import Batch, Model, Outcome
+from venule.contracts.parameter import Limits, Parameter
+from venule.contracts.surrogate import BatchFunction
+from venule.errors import InputError
+from venule.studies.sensitivity.problem import Problem, Runs
+
+
+def shared_times(runs: Runs) -> Floats | None:
+    """The times of the signals, if these runs all have the same ones."""
+    times = runs.outcome.times
+    return times[0] if times is not None and (times == times[0]).all() else None
+
+
+@final
+class Predictor(Model):
+    """Predicts a study's outputs from its varied parameters.
+
+    The study's ranges are its limits, since a fit says nothing beyond them. It has no screen and
+    never fails, so where the model's runs were lost its answer is an extrapolation.
+    """
+
+    def __init__(self, function: BatchFunction, problem: Problem, accepted: Runs) -> None:
+        self._function = function
+        self._parameters = tuple(map(_confined, problem.varied))
+        self._features = {name: problem.units.get(name, "") for name in accepted.outcome.features}
+        self._signals = {name: problem.units.get(name, "") for name in accepted.outcome.signals}
+        self._times, self._time_unit = shared_times(accepted), problem.model.time_unit
+
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        return self._parameters
+
+    @property
+    def features(self) -> Mapping[str, str]:
+        return self._features
+
+    @property
+    def signals(self) -> Mapping[str, str]:
+        return self._signals
+
+    @property
+    def time_unit(self) -> str:
+        return self._time_unit
+
+    def run(self, batch: Batch) -> Outcome:
+        if batch.times is not None and (
+            self._times is None or not np.array_equal(batch.times, self._times)
+        ):
+            raise InputError("a predictor knows only the points it was fitted at; leave out times")
+        outputs = self._function(batch.values)
+        return Outcome(
+            {name: outputs[name] for name in self._features},
+            {name: outputs[name] for name in self._signals},
+            None if self._times is None else np.tile(self._times, (len(batch), 1)),
+        )
+
+
+def _confined(parameter: Parameter) -> Parameter:
+    limits = Limits(*parameter.distribution.support)
+    inside = limits.allow(np.array([parameter.default]))[0]
+    return attrs.evolve(parameter, limits=limits, default=parameter.default if inside else None)

@@ -1,0 +1,69 @@
+"""Turn the parameter sets that a user gives into the rows of a batch."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from venule.contracts.arrays import Floats
+from venule.contracts.model import Model
+from venule.errors import InputError
+from venule.evaluation import MAX_BUDGET
+from venule.studies.requests import read_numbers
+
+
+@attrs.frozen(eq=False)
+class Sets:
+    """Every parameter's value in every set, and the names of those that the user gave."""
+
+    frame: pd.DataFrame
+    given: tuple[str, ...]
+
+
+def read_sets(model: Model, sets: Any) -> Sets:
+    """Check the sets by name and limit, and fill in the defaults."""
+    columns, index = _columns(model, sets)
+    values = {name: read_numbers(f'parameter "{name}"', given) for name, given in columns.items()}
+    if index is None:
+        index = pd.RangeIndex(_common_length(values))
+    if not 0 < len(index) <= MAX_BUDGET:
+        raise InputError(f"sets must have from 1 to {MAX_BUDGET:,} rows, not {len(index):,}")
+    for name, column in values.items():
+        model.parameter(name).check(np.atleast_1d(column))
+    matrix = np.tile([p.default for p in model.parameters], (len(index), 1))
+    names = [p.name for p in model.parameters]
+    for name, column in values.items():
+        matrix[:, names.index(name)] = column
+    return Sets(pd.DataFrame(matrix, index, names, copy=False), tuple(values))
+
+
+def _columns(model: Model, sets: Any) -> tuple[Mapping[Any, Any], "pd.Index[Any] | None"]:
+    """The given values by parameter, and the sets' labels if they have any."""
+    if sets is None:
+        return {}, None
+    if isinstance(sets, pd.Series):
+        return sets.to_dict(), None
+    if isinstance(sets, pd.DataFrame):
+        if sets.columns.has_duplicates:
+            repeated = sets.columns[sets.columns.duplicated()][0]
+            raise InputError(f'sets has two columns named "{repeated}"; remove one')
+        return {model.parameter(name).name: sets[name] for name in sets.columns}, sets.index
+    if not isinstance(sets, Mapping):
+        raise InputError(
+            f"sets must be a dict of values by parameter name, or a DataFrame, not {sets!r:.60}"
+        )
+    if sets and all(isinstance(one, Mapping) for one in sets.values()):
+        named = [model.parameter(name) for one in sets.values() for name in one]
+        columns = {p.name: [one.get(p.name, p.default) for one in sets.values()] for p in named}
+        return columns, pd.Index(list(sets), name="set")
+    return {model.parameter(name).name: column for name, column in sets.items()}, None
+
+
+def _common_length(values: Mapping[str, Floats]) -> int:
+    lengths = {len(column): name for name, column in values.items() if column.ndim}
+    if len(lengths) > 1:
+        found = ", ".join(f'{length:,} for "{name}"' for length, name in lengths.items())
+        raise InputError(f"every parameter needs one value, or one for each set, not {found}")
+    return next(iter(lengths), 1)

@@ -1,0 +1,88 @@
+"""The simulate study."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import attrs
+import pandas as pd
+
+from venule import progress, registry
+from venule.contracts.model import Batch, Model, Outcome
+from venule.errors import unknown
+from venule.evaluation import (
+    FIRST_SLICE,
+    evaluate,
+    is_typo,
+    join,
+    require_survivors,
+    row_seeds,
+    stream,
+)
+from venule.registry import ModelLike
+from venule.studies.requests import read_drives, read_names, read_times
+from venule.studies.simulate.result import MOST_WITH_SIGNALS, Simulation
+from venule.studies.simulate.sets import read_sets
+
+_SPREAD_ROWS = 128
+
+
+def simulate(
+    model: ModelLike,
+    sets: Mapping[str, Any] | pd.DataFrame | None = None,
+    *,
+    signals: Sequence[str] | None = None,
+    times: Sequence[float] | None = None,
+    drives: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Simulation:
+    """Run a model once for each parameter set. A set that fails gets a status, not an error.
+
+    Args:
+        model: A model, or its registry name.
+        sets: A number or a list for each parameter, a DataFrame (whose index is kept), or a
+            table of named sets. Parameters left out take their defaults.
+        signals: The waveforms to keep. By default all are kept for up to 1,000 sets, when
+            ``times`` is given or when the model has no features, and otherwise none.
+        times: When to sample the signals, in the model's time unit. By default, its own grid.
+        drives: The times and values of each signal that drives the model.
+        seed: Where the seeds of a noisy model's runs come from.
+        jobs: How many threads or processes to use.
+    """
+    resolved = registry.model(model)
+    read = read_sets(resolved, sets)
+    rows = len(read.frame)
+    wanted = None if signals is None else read_names("signals", "signal", signals, ())
+    batch = Batch(
+        read.frame.to_numpy(),
+        wanted,
+        read_times(times),
+        read_drives(drives),
+        row_seeds(stream(seed), rows),
+    )
+    with progress.task("Simulating", rows) as advance:
+        outcome = _run(resolved, batch, jobs, advance)
+    if outcome.ok.any():
+        for name in wanted or ():
+            if name not in outcome.signals:
+                raise unknown("signal", name, outcome.signals)
+    return Simulation(resolved, registry.label(model), read, outcome)
+
+
+def _run(model: Model, batch: Batch, jobs: int | None, advance: progress.Advance) -> Outcome:
+    """Try a first slice, which shows a broken model and a plain function's outputs."""
+    head = evaluate(model, batch.rows(slice(FIRST_SLICE)), jobs, advance)
+    if head.cause and not head.ok.any():
+        if is_typo(head) or len(batch) <= FIRST_SLICE:
+            require_survivors(head)
+        # Sets often come sorted, so the first few say little about the rest.
+        spread = batch.rows(slice(None, None, math.ceil(len(batch) / _SPREAD_ROWS)))
+        require_survivors(evaluate(model, spread, jobs))
+    if len(batch) <= FIRST_SLICE:
+        return head
+    unasked = batch.signals is None and batch.times is None
+    if unasked and len(batch) > MOST_WITH_SIGNALS and (model.features or head.features):
+        batch = attrs.evolve(batch, signals=())
+        head = attrs.evolve(head, signals={}, times=None)
+    return join([head, evaluate(model, batch.rows(slice(FIRST_SLICE, None)), jobs, advance)])
