@@ -54,6 +54,11 @@ def keywords(target: Target) -> dict[str, inspect.Parameter]:
     return found
 
 
+def annotations(target: Target) -> dict[str, Any]:
+    """The type hint of each named argument."""
+    return {key: parameter.annotation for key, parameter in keywords(target).items()}
+
+
 def shown(value: object) -> str:
     """A value as an error message quotes it."""
     text = json.dumps(value, ensure_ascii=False) if isinstance(value, str | bool) else repr(value)

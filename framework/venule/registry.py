@@ -21,19 +21,19 @@ _CONTRACTS: Mapping[str, type] = {
 }
 
 
-def spell_out(kind: str, spec: object, folder: Path) -> object:
+def _spell_out(kind: str, spec: object, folder: Path) -> object:
     """Check a spec by making its component, and return it as a table with its defaults."""
     if not (spec is None or isinstance(spec, str | Mapping)):
         return spec
-    offer, arguments, _ = _make(kind, spec, {}, folder)
-    return {"use": catalogue().name_of(offer), **options.with_defaults(offer.load(), arguments)}
+    offer, given, _ = _make(kind, spec, {}, folder)
+    return {"use": catalogue().name_of(offer), **options.spell_out(offer.load(), given, folder)}
 
 
 _Named: TypeAlias = str | Mapping[str, Any]
-ModelLike: TypeAlias = Annotated[_Named | Model, Component("model", spell_out)]
-SurrogateLike: TypeAlias = Annotated[_Named | Surrogate, Component("surrogate", spell_out)]
-OptimizerLike: TypeAlias = Annotated[_Named | Optimizer, Component("optimizer", spell_out)]
-EstimatorLike: TypeAlias = Annotated[_Named | Estimator, Component("estimator", spell_out)]
+ModelLike: TypeAlias = Annotated[_Named | Model, Component("model", _spell_out)]
+SurrogateLike: TypeAlias = Annotated[_Named | Surrogate, Component("surrogate", _spell_out)]
+OptimizerLike: TypeAlias = Annotated[_Named | Optimizer, Component("optimizer", _spell_out)]
+EstimatorLike: TypeAlias = Annotated[_Named | Estimator, Component("estimator", _spell_out)]
 
 
 def model(spec: ModelLike | None = None, /, **options: Any) -> Model:
@@ -94,10 +94,9 @@ def _make(
     target = offer.load()
     with blame.at(f'{kind} "{offer.name}"'):
         options.check_keys(target, given)
-        arguments = options.read(target, given, folder)
-        made = options.call(target, arguments)
+        made = options.call(target, options.read(target, given, folder))
         _check_contract(kind, made)
-    return offer, arguments, made
+    return offer, given, made
 
 
 def _check_contract(kind: str, candidate: object) -> None:

@@ -1,9 +1,11 @@
 """``venule show``: what a name stands for, and what can be set on it."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import attrs
 
 from venule import discovery, hints, options, registry
 from venule.cli import terminal
@@ -31,11 +33,20 @@ def _show_component(offer: Offer) -> None:
     terminal.say(f"{offer.name} ({offer.kind}, from {offer.package})", "bold")
     terminal.say(inspect.cleandoc(target.__doc__ or offer.summary))
     keywords = hints.keywords(target)
-    defaults = options.with_defaults(target, {})
-    rows = [(k, _default(p, defaults), hints.describe(p.annotation)) for k, p in keywords.items()]
+    rows = list(_option_rows(target))
     _section("Keys" if offer.kind == "study" else "Options", rows, ("name", "default", "takes"))
     if offer.kind == "model" and all(p.default is not p.empty for p in keywords.values()):
         _show_model(registry.model(f"{offer.package}:{offer.name}"))
+
+
+def _option_rows(target: hints.Target, prefix: str = "") -> Iterator[tuple[str, str, str]]:
+    """Each option, followed by the keys of its table if it has fixed ones."""
+    defaults = options.spell_out(target, {}, Path())
+    for key, parameter in hints.keywords(target).items():
+        yield prefix + key, _default(parameter, defaults), hints.describe(parameter.annotation)
+        for member in hints.members(parameter.annotation):
+            if attrs.has(member) and not prefix:
+                yield from _option_rows(member, f"{key}.")
 
 
 def _default(parameter: inspect.Parameter, defaults: Mapping[str, Any]) -> str:

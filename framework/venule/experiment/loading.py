@@ -72,6 +72,7 @@ def opened(
             draft.keys |= {k: v for k, v in flags.items() if v is not None and draft.takes(k)}
         steps = tuple(_check(d, drafts[:i], file.parent) for i, d in enumerate(drafts))
         title = texts["title"] or file.stem
+        registry = registry and registry.resolve()
         yield Experiment(file.stem, title, texts["description"], steps, file.parent, registry)
 
 
@@ -167,9 +168,10 @@ def _check(draft: _Draft, earlier: Sequence[_Draft], folder: Path) -> Step:
                 if references.waits(value, [step.name for step in earlier]):
                     waiting[key] = value
         given = {key: value for key, value in keys.items() if key not in waiting}
-        arguments = options.read(draft.function, given, folder)
+        arguments = options.spell_out(draft.function, given, folder)
         if not waiting:
-            rehearse(functools.partial(draft.function, **arguments))
+            typed = options.read(draft.function, arguments, folder)
+            rehearse(functools.partial(draft.function, **typed))
     return Step(
         draft.name, title, description, draft.place, draft.study, draft.function, arguments, waiting
     )

@@ -32,9 +32,9 @@ def versions() -> dict[str, str]:
 @final
 @attrs.frozen(eq=False)
 class Step:
-    """One study. ``arguments`` are checked; ``waiting`` ones take an earlier step's result.
+    """One study. ``place`` is how an error names it.
 
-    ``place`` is how an error names the step.
+    ``arguments`` are checked, with their defaults; ``waiting`` ones take an earlier step's result.
     """
 
     name: str
@@ -48,8 +48,7 @@ class Step:
 
     def table(self) -> dict[str, Any]:
         """The study and its keys as TOML values, with the defaults filled in."""
-        keys = options.with_defaults(self.function, {**self.arguments, **self.waiting})
-        return {"study": self.study, **options.as_toml(keys)}
+        return {"study": self.study, **options.as_toml(self.arguments), **self.waiting}
 
 
 @final
@@ -81,7 +80,7 @@ class Experiment:
         steps = [{**_texts(step), "name": step.name, **step.table()} for step in self.steps]
         origin: dict[str, Any] = {"format": FORMAT, "versions": versions()}
         if self.registry:
-            origin["registry"] = str(self.registry.resolve())
+            origin["registry"] = str(self.registry)
         body = self.steps[0].table() if self._is_plain() else {"step": steps}
         document = {**_texts(self), **body, "venule": origin}
         text = tomli_w.dumps(document, multiline_strings=True)

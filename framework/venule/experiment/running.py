@@ -27,8 +27,8 @@ def run(experiment: Experiment) -> Iterator[Finished]:
     for step in experiment.steps:
         with blame.at(step.place), progress.task(step.title or step.name):
             taken = {key: references.follow(value, results) for key, value in step.waiting.items()}
-            taken = options.read(step.function, taken, experiment.folder)
-            result = step.function(**step.arguments, **taken)
+            arguments = {**step.arguments, **taken}
+            result = step.function(**options.read(step.function, arguments, experiment.folder))
             if not isinstance(result, Result):
                 raise RunError(
                     f'study "{step.study}" returned a {type(result).__name__}; '

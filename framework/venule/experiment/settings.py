@@ -6,7 +6,7 @@ from typing import Any, final
 import attrs
 
 from venule.errors import InputError
-from venule.options import CommandLineText
+from venule.structuring import CommandLineText
 from venule.toml_files import parse_toml
 
 

@@ -62,8 +62,8 @@ class OutputFolder:
                     path.rmdir()
 
     def holds_results(self) -> bool:
-        """Whether the results of a finished run are still here."""
-        return self._record()[0] is not None and bool(self._own_files())
+        """Whether any file of an earlier run is still here."""
+        return bool(self._own_files())
 
     def free_names(self, wanted: Collection[str]) -> dict[str, str]:
         """A name for each file that overwrites nothing of the user's: its own, or with a number."""
@@ -77,14 +77,11 @@ class OutputFolder:
             taken.add(names[name].casefold())
         return names
 
-    def replace(self, files: Mapping[str, bytes], *, complete: bool) -> None:
-        """Put these files in place of the earlier results, once all are safely on disk.
-
-        Results that are not ``complete`` give way to those of any later run.
-        """
+    def replace(self, files: Mapping[str, bytes]) -> None:
+        """Put these files in place of the earlier results, once all are safely on disk."""
         stale = self._own_files() - files.keys()
         record = {
-            "experiment": self._fingerprint if complete else None,
+            "experiment": self._fingerprint,
             "files": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         }
         files = {**files, _RECORD: json.dumps(record, indent=2).encode()}

@@ -43,8 +43,7 @@ def write(folder: OutputFolder, experiment: Experiment, finished: Sequence[Finis
         _EXPERIMENT: experiment.resolved().encode(),
         **{file: formats.as_csv(frame) for file, frame in frames.items()},
     }
-    complete = len(finished) == len(experiment.steps)
-    folder.replace({names[file]: content for file, content in contents.items()}, complete=complete)
+    folder.replace({names[file]: content for file, content in contents.items()})
     return folder.path / names[_REPORT]
 
 

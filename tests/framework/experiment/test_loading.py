@@ -1,0 +1,93 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from venule import experiment
+from venule.errors import InputError
+
+ONE = 'study = "average"\nmodel = "line"\n'
+STEP = f'[[step]]\nname = "a"\n{ONE}'
+NEXT = f'{STEP}[[step]]\nname = "b"\n{ONE}'
+
+
+def summaries(file, *settings, **flags):
+    with experiment.opened(Path(file), settings, **flags) as plan:
+        return {done.step.name: done.findings.summary for done in experiment.run(plan)}
+
+
+def mean_of(runs, seed=0):
+    return np.random.default_rng(seed).random(runs).mean()
+
+
+def test_a_step_takes_an_earlier_result_and_shared_keys(project):
+    found = summaries("two.toml", seed=5)
+    assert found["first"]["mean"] == pytest.approx(mean_of(4, 5))
+    assert found["second"]["mean"] == pytest.approx(2 * mean_of(8, 5) + mean_of(4, 5))
+
+
+def test_settings_reach_options_tables_and_steps(project):
+    found = summaries("one.toml", "model.high=4", "trim.share = 0.2", "budget=3")["average"]
+    assert found["mean"] == pytest.approx(4 * mean_of(3))
+    assert found["trim"].share == 0.2
+    found = summaries("two.toml", "budget=5", "second.budget=6", "first.model=line")
+    assert [step["budget"] for step in found.values()] == [5, 6]
+
+
+def test_a_path_starts_from_the_file_unless_it_is_typed(project, monkeypatch):
+    file = project / "x.toml"
+    file.write_text(ONE + 'data = "table.csv"')
+    monkeypatch.chdir(project.parent)
+    assert summaries(file)["average"]["data"] == project / "table.csv"
+    assert summaries(file, "data=t.csv")["average"]["data"] == project.parent / "t.csv"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", 'the key "study" is missing; choose from simulate'),
+        ('Study = "average"', 'no key "Study"; did you mean "study"?'),
+        ('[[steps]]\nstudy = "average"', 'no key "steps"; did you mean "step"?'),
+        ('[step]\nstudy = "average"', "each step starts with the line [[step]]"),
+        ("step = []", "1 to 100 steps"),
+        ('study = "avrage"', 'no study "avrage"; did you mean "average"?'),
+        ("study = 1", "study must be text, not 1"),
+        ('study = "average"', 'the key "model" is missing'),
+        ('study = "average"\nmodel = 3', "model must be a model's name or { use"),
+        (ONE + "budgte = 1", 'no key "budgte"; did you mean "budget"?'),
+        (ONE + 'titel = "x"', 'did you mean "title"?'),
+        (ONE + 'budget = "10"', 'budget must be a whole number, not "10"'),
+        (ONE + "trim = { share = 0.7 }", "trim: 'share' must be < 0.5"),
+        (ONE + "[venule]\nformat = 2", "upgrade Venule"),
+        (ONE + STEP, "one study or a list of steps"),
+        ("sead = 1\n" + STEP, 'no key "sead"; did you mean "seed"?'),
+        (STEP + STEP, 'two steps are called "a"'),
+        (STEP.replace('"a"', '"../a"'), "name must be"),
+        (NEXT + "budget = 1e12", 'step "b": budget must be a whole number from 1 to'),
+        (NEXT + 'shift = { from = "b.mean" }', 'step "b": shift: no earlier step "b"'),
+        (NEXT + 'shift = { from = "a" }', 'a reference is written { from = "step.name" }'),
+        (NEXT + 'shift = { from = "a.mean" }\nbudget = 0.5', "budget must be a whole number"),
+    ],
+)
+def test_a_fault_is_named_before_any_work(project, text, message):
+    Path("x.toml").write_text(text)
+    with pytest.raises(InputError, match=r"^x\.toml: ") as refusal:
+        summaries("x.toml")
+    assert message in str(refusal.value)
+    assert not Path("worked").exists()
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("budget", "write KEY=VALUE"),
+        ("=1", "write KEY=VALUE"),
+        ("budget=many", 'two.toml --set budget=many: step "first": budget must be a whole number'),
+        ("frist.budget=1", 'no key or step "frist"; did you mean "first"?'),
+        ("first.model.hihg=1", 'did you mean "high"?'),
+    ],
+)
+def test_a_faulty_setting_is_named(project, setting, message):
+    with pytest.raises(InputError) as refusal:
+        summaries("two.toml", setting)
+    assert message in str(refusal.value)

@@ -1,0 +1,102 @@
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from venule import report
+from venule.contracts.findings import Findings, Plot, Section, Table
+from venule.errors import RunError
+from venule.experiment import Experiment, Finished, Step
+from venule.report import formats
+
+MARKUP = '<script src="x">&'
+
+
+def write(folder, blocks=(), summary=None, tables=None, text="Text"):
+    step = Step("only", text, text, "", "only", lambda: None, {}, {})
+    plan = Experiment("plan", text, text, (step,), Path(), None)
+    sections = [Section(text, blocks)]
+    findings = Findings(f"{text} answer", [f"{text} doubt"], sections, summary or {}, tables or {})
+    with report.OutputFolder.claimed(folder, "plan", "") as claimed:
+        return report.write(claimed, plan, [Finished(step, findings)]).read_text("utf-8")
+
+
+def test_the_page_is_offline_and_opens_with_the_answer(tmp_path):
+    page = write(tmp_path, ["Evidence.\n\nMore.", Plot(lambda: Figure((1, 1)), "Caption")])
+    parts = ["Text answer", "Text doubt", "<p>More.</p>", "data:image/png", "not a medical device"]
+    places = [page.index(part) for part in parts]
+    assert places == sorted(places)
+    assert "://" not in page
+
+
+def test_users_text_stays_text(tmp_path):
+    frame = pd.DataFrame({MARKUP: [MARKUP]}, pd.Index([MARKUP], name="id"))
+    blocks = [MARKUP, Table(frame, MARKUP), Plot(lambda: Figure((1, 1)), MARKUP)]
+    page = write(tmp_path / "out", blocks, tables={f"../{MARKUP}": frame}, text=MARKUP)
+    assert "<script" not in page
+    assert "&lt;script" in page
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_a_long_table_is_cut_and_points_to_a_file_with_all_of_it(tmp_path):
+    listed, unlisted = pd.DataFrame({"a": range(1000)}), pd.DataFrame({"b": range(500)})
+    page = write(tmp_path, [Table(listed.copy()), Table(unlisted)], tables={"runs": listed})
+    assert '60 of 1,000 rows are shown. All are in <a href="runs.csv">' in page
+    assert '60 of 500 rows are shown. All are in <a href="only-text.csv">' in page
+    assert pd.read_csv(tmp_path / "only-text.csv").equals(unlisted)
+
+
+def test_a_faulty_figure_does_not_cost_the_results(tmp_path):
+    assert "could not be drawn. ZeroDivisionError" in write(tmp_path, [Plot(lambda: 1 / 0, "")])
+
+
+def test_a_full_disk_leaves_the_earlier_results(tmp_path, monkeypatch):
+    write(tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    write_bytes = Path.write_bytes
+
+    def fill_up(path, content):
+        if path.suffix == ".toml":
+            raise OSError(28, "No space left on device")
+        return write_bytes(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    with pytest.raises(RunError, match="No space left"):
+        write(tmp_path, text="Other")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_summary_is_strict_json():
+    value = {"a": np.array([1.5, np.nan]), 2: (np.inf, np.int64(3), np.True_, pd.NA, None)}
+    assert json.loads(formats.as_json(value)) == {
+        "a": [1.5, None],
+        "2": [None, 3, True, None, None],
+    }
+
+
+def test_a_csv_file_holds_no_formula_and_keeps_its_numbers():
+    frame = pd.DataFrame(
+        {"=a": ["=1+1", "-x", "µ"], "b": [-1 / 3, 2, np.nan], "c": [-1, "@x", None]},
+        pd.Index(["+p", "q", "r"], name="id"),
+    )
+    read = pd.read_csv(io.BytesIO(formats.as_csv(frame)))
+    assert list(read) == ["id", "'=a", "b", "c"]
+    assert read.iloc[0].tolist() == ["'+p", "'=1+1", pytest.approx(-1 / 3, rel=1e-14), "-1"]
+    assert read["'=a"].tolist()[1:] == ["'-x", "µ"]
+    assert read["c"][1] == "'@x"
+
+
+@pytest.mark.parametrize(
+    ("values", "texts"),
+    [
+        ([0.5, 0.125, -0.0, np.nan], ["0.500", "0.125", "0.000", "–"]),
+        ([1 / 3, -12345.678, 2.5e-7, 3e12], ["0.3333", "−12,346", "2.50e−7", "3e+12"]),
+        ([290_000, True, "a-b", None, -np.inf], ["290,000", "yes", "a-b", "–", "−∞"]),
+    ],
+)
+def test_numbers_are_shown_briefly(values, texts):
+    assert formats.cells(values) == texts
