@@ -1,14 +1,19 @@
-"""Read the TOML that people write: experiments and registries."""
+"""TOML files: read those that people write, and write ones that they can edit."""
 
+import itertools
 import re
 import tomllib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 from venule.errors import InputError
 
 MAX_BYTES = 10_000_000
 MAX_DEPTH = 20
+_LONGEST = 70  # characters of a table that stays on one line
 
 _REMEDIES = {
     "[“”‘’]": 'use straight quotes (")',
@@ -68,3 +73,43 @@ def _explain(message: str, text: str) -> str:
     else:
         remedy = next((f"; {say}" for sign, say in _REMEDIES.items() if re.search(sign, line)), "")
     return f"line {number} is not valid TOML ({problem}){remedy}\n    {line[:200]}"
+
+
+def format_toml(document: Mapping[str, Any]) -> str:
+    """A document as text, with the keys of each value in their order.
+
+    tomli_w alone moves tables behind other values, and a result may depend on the order of a
+    table of parameters.
+    """
+    return "\n".join(_lines(document, "")) + "\n"
+
+
+def _lines(table: Mapping[str, Any], prefix: str) -> Iterator[str]:
+    """No plain key can follow a heading, so only tables at the end get one, once one is long."""
+    last = list(itertools.takewhile(lambda key: _is_tables(table[key]), reversed(list(table))))
+    headed = list(itertools.dropwhile(lambda k: len(_inline(table[k])) <= _LONGEST, last[::-1]))
+    plain = list(table)[: len(table) - len(headed)]
+    yield from (f"{_key(key)} = {_inline(table[key])}" for key in plain)
+    for key in headed:
+        name, value = prefix + _key(key), table[key]
+        for part in value if isinstance(value, list) else [value]:
+            yield f"\n[[{name}]]" if isinstance(value, list) else f"\n[{name}]"
+            yield from _lines(part, f"{name}.")
+
+
+def _is_tables(value: object) -> bool:
+    parts = value if isinstance(value, list) else [value]
+    return bool(parts) and all(isinstance(part, dict) for part in parts)
+
+
+def _inline(value: object) -> str:
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{_key(key)} = {_inline(item)}" for key, item in value.items())
+        return f"{{ {pairs} }}" if pairs else "{}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_inline, value))}]"
+    return tomli_w.dumps({"v": value}).removeprefix("v = ").removesuffix("\n")
+
+
+def _key(key: str) -> str:
+    return tomli_w.dumps({key: 0}).removesuffix(" = 0\n")

@@ -1,7 +1,11 @@
+import tomllib
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from venule.errors import InputError
-from venule.toml_files import MAX_BYTES, read_toml
+from venule.toml_files import MAX_BYTES, format_toml, read_toml
 
 
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
@@ -47,3 +51,17 @@ def test_a_file_past_a_limit_is_refused(tmp_path, make, message):
     file.write_bytes(make())
     with pytest.raises(InputError, match=message):
         read_toml(file)
+
+
+_KEYS = st.text(max_size=4) | st.just("long" * 20)
+_VALUES = st.recursive(
+    st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | st.dates(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_KEYS, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(st.dictionaries(_KEYS, _VALUES, max_size=4))
+def test_a_written_document_reads_back_with_its_keys_in_order(document):
+    assert repr(tomllib.loads(format_toml(document))) == repr(document)

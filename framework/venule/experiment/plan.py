@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, final
 
 import attrs
-import tomli_w
 
 from venule import options
 from venule.discovery import LOCAL, catalogue
 from venule.hints import Target
+from venule.toml_files import format_toml
 
 FORMAT = 1
 """The version of the files that a run writes."""
@@ -47,8 +47,9 @@ class Step:
     waiting: Mapping[str, Any]
 
     def table(self) -> dict[str, Any]:
-        """The study and its keys as TOML values, with the defaults filled in."""
-        return {"study": self.study, **options.as_toml(self.arguments), **self.waiting}
+        """The study and its keys as TOML values, with the defaults filled in and tables last."""
+        keys = {"study": self.study, **self.waiting, **options.as_toml(self.arguments)}
+        return dict(sorted(keys.items(), key=lambda pair: isinstance(pair[1], dict)))
 
 
 @final
@@ -83,7 +84,7 @@ class Experiment:
             origin["registry"] = str(self.registry)
         body = self.steps[0].table() if self._is_plain() else {"step": steps}
         document = {**_texts(self), **body, "venule": origin}
-        text = tomli_w.dumps(document, multiline_strings=True)
+        text = format_toml(document)
         return f"# The experiment as it ran, with its defaults. `venule run` repeats it.\n{text}"
 
     def _is_plain(self) -> bool:

@@ -101,5 +101,5 @@ def _cell(value: Any, decimals: int | None) -> str:
     elif 0 < abs(value) < 1e-3:
         text = f"{value:.2e}"
     else:
-        text = f"{value:z.{_DIGITS}g}"
+        text = f"{value:z#.{_DIGITS}g}".rstrip(".") if value else "0"
     return text.replace("e-0", "e-").replace("e+0", "e+").replace("-", "−")
