@@ -124,13 +124,13 @@ class AsPce(Surrogate):
         return attrs.evolve(found, remarks=(missed, *found.remarks))
 
     def _fit(self, points: Points, targets: Floats) -> Fit:
-        rivals, errors, unseen = cross_validate(self._select, points, targets)
+        validation = cross_validate(self._select, points, targets)
         if len(points) > 2 * SELECTION_RUNS:
-            terms = rivals[0].terms
+            terms = validation.fits[0].terms
         else:
             terms = self._select(points, components(targets))
         regression = Regression(points, terms)
-        return Fit(Polynomial(terms, regression.solve(targets)), regression, errors, unseen, rivals)
+        return validation.vouch(Polynomial(terms, regression.solve(targets)), regression, targets)
 
     def _select(self, points: Points, targets: Floats) -> Terms:
         fit = Regression(points, constant_term(points.inputs))

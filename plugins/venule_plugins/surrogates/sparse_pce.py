@@ -46,9 +46,11 @@ class SparsePce(Surrogate):
 
 
 def _fit(points: Points, targets: Floats) -> Fit:
-    rivals, errors, unseen = cross_validate(pursue, points, targets)
-    terms = pursue(points[:SELECTION_RUNS], components(targets[:SELECTION_RUNS]), rivals[0].terms)
+    validation = cross_validate(pursue, points, targets)
+    terms, *others = (fit.terms for fit in validation.fits)
+    if len(points) <= 2 * SELECTION_RUNS:
+        terms = pursue(points, components(targets), terms)
     regression = Regression(points, terms)
     members = [Polynomial(terms, regression.solve(targets))]
-    members += [least_squares(points, rival.terms, targets) for rival in rivals[1:]]
-    return Fit(average(members), regression, errors, unseen, rivals)
+    members += [least_squares(points, other, targets) for other in others]
+    return validation.vouch(average(members), regression, targets)

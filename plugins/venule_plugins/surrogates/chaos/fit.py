@@ -16,7 +16,9 @@ Selector = Callable[[Points, Floats], Terms]
 
 SELECTION_RUNS = 8192
 _FOLDS = 5
-_HELD_OUT_RUNS = 600
+_HELD_OUT_RUNS = 400
+_FEWEST_HELD_OUT = 50
+_NEGLIGIBLE = 1e-5
 _COMPONENTS = 12
 
 
@@ -99,18 +101,40 @@ def folds(runs: int) -> list[tuple[Ints, Ints]]:
     return [(np.delete(rows, part), part) for part in parts]
 
 
-def cross_validate(
-    select: Selector, points: Points, targets: Floats
-) -> tuple[list[Polynomial], Floats, Floats]:
-    """Choose and fit terms afresh in each fold. Returns the fits, their errors and the targets.
+@final
+@attrs.frozen(eq=False)
+class Validation:
+    """The ``fits`` of the folds, and their ``errors`` on the ``unseen`` targets."""
+
+    fits: Sequence[Polynomial]
+    errors: Floats
+    unseen: Floats
+
+    def vouch(self, polynomial: Polynomial, regression: Regression, targets: Floats) -> Fit:
+        """Attach this evidence to the final fit on all the runs.
+
+        If a rare event fell outside the held-out runs, the fit's own residuals are the worse
+        news, and they are used instead.
+        """
+        residuals = targets - polynomial(regression.points)
+        if (residuals**2).mean() > (self.errors**2).mean():
+            return Fit(polynomial, regression, residuals, targets, self.fits)
+        return Fit(polynomial, regression, self.errors, self.unseen, self.fits)
+
+
+def cross_validate(select: Selector, points: Points, targets: Floats) -> Validation:
+    """Choose and fit terms afresh in each fold, until the error is known or plainly negligible.
 
     Leave-one-out errors would flatter: each run has helped to choose the terms.
     """
     reduced = components(targets)
-    fits, errors, unseen = [], [], []
+    fits = []
+    errors = unseen = targets[:0]
     for seen, held_out in folds(len(points)):
         terms = select(points[seen], reduced[seen])
         fits.append(least_squares(points[seen], terms, targets[seen]))
-        unseen.append(targets[held_out])
-        errors.append(unseen[-1] - fits[-1](points[held_out]))
-    return fits, np.vstack(errors), np.vstack(unseen)
+        unseen = np.vstack([unseen, targets[held_out]])
+        errors = np.vstack([errors, targets[held_out] - fits[-1](points[held_out])])
+        if len(errors) >= _FEWEST_HELD_OUT and (errors**2).mean() < _NEGLIGIBLE * targets.var():
+            break
+    return Validation(fits, errors, unseen)
