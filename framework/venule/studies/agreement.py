@@ -126,6 +126,12 @@ def agreement_table(
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("output")
 
 
+def for_reading(table: pd.DataFrame, units: Mapping[str, str]) -> pd.DataFrame:
+    """A table by output, with each output's unit, and correlations to four decimals."""
+    rounded = table.round({"r": 4, "r at least": 4})
+    return rounded.rename(index=lambda name: with_unit(name, units.get(name, "")))
+
+
 def draw_agreement(
     agreements: Mapping[str, Agreement], units: Mapping[str, str], truth: str, other: str
 ) -> "Figure":

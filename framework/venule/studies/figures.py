@@ -21,7 +21,7 @@ BLUE, ORANGE, GREEN, PINK, SKY, RED = COLOURS = (
 GREY = "#555555"
 TEXT_SIZE = 9  # points
 
-_WIDTH, _WIDEST_PANEL = 10.0, 4.6  # inches
+_WIDTH, _ONE_PANEL = 10.0, 6.5  # inches
 _ABOVE, _BELOW, _LEGEND = 0.3, 0.5, 0.3  # inches
 
 
@@ -40,8 +40,8 @@ def panels(
     from matplotlib.figure import Figure  # slow to import, and most Python callers never plot
 
     columns = min(columns, count)
-    cell = min(_WIDTH / columns, _WIDEST_PANEL)
-    width = cell * columns
+    width = _WIDTH if columns > 1 else _ONE_PANEL
+    cell = width / columns
     tall = height * math.ceil(count / columns) + _LEGEND * legend
     figure = Figure(figsize=(width, tall))
     for place in range(count):

@@ -21,6 +21,11 @@ def percent(share: float) -> str:
     return f"{100 * share:.{1 if 0 < min(share, 1 - share) < 0.01 else 0}f} %"
 
 
+def first_exception(traceback: str) -> str:
+    """A sentence that quotes the last line of a traceback."""
+    return f'The first exception was "{traceback.strip().splitlines()[-1]}".'
+
+
 def with_unit(name: str, unit: str) -> str:
     """A label such as "pressure (kPa)"."""
     return f"{name} ({unit})" if unit else name

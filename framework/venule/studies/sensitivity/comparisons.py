@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from venule.contracts.findings import Plot, Section, Table
-from venule.studies.agreement import draw_agreement
+from venule.studies.agreement import draw_agreement, for_reading
 from venule.studies.sensitivity import plots
 from venule.studies.sensitivity.evidence import Evidence
 from venule.studies.sensitivity.options import Reference
@@ -87,7 +87,7 @@ def subset_sections(result: "Sensitivity", evidence: Evidence) -> list[Section]:
 
 def _method(check: SubsetCheck, evidence: Evidence) -> str:
     rest = [name for name in evidence.problem.names if name not in check.names]
-    fixed = f"{listed(rest)} at the centre of the range" if rest else "nothing fixed"
+    fixed = f"{listed(rest)} at the centres of their ranges" if rest else "nothing fixed"
     return f"Each pair is a fresh accepted run of the full model, and the same run with {fixed}."
 
 
@@ -101,7 +101,7 @@ def _check_blocks(
         table.insert(1, "published r", published_r)
     draw = partial(draw_agreement, check.agreements, problem.units, "full", "subset")
     blocks: list[str | Table | Plot] = [
-        Table(table, AGREEMENT_COLUMNS),
+        Table(for_reading(table, problem.units), AGREEMENT_COLUMNS),
         Plot(draw, AGREEMENT_PLOTS),
     ]
     if check.overlay:

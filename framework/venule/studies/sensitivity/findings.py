@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from venule.contracts.findings import Findings, Plot, Section, Table
-from venule.studies.agreement import agreement_table, draw_agreement
+from venule.studies.agreement import agreement_table, draw_agreement, for_reading
 from venule.studies.sensitivity import comparisons, headline, plots
 from venule.studies.sensitivity.evidence import Evidence
 from venule.studies.wording import counted, percent
@@ -44,8 +44,8 @@ def _indices(result: "Sensitivity", evidence: Evidence) -> Section | None:
         return None
     blocks: list[str | Table | Plot] = [
         "A first-order index is the share of an output's variance that a parameter explains "
-        "alone. A total index adds its interactions: a parameter whose total is near 0 can be "
-        f"fixed. {evidence.analysis.meaning}"
+        "alone. A total index adds its interactions: a parameter whose total is near 0 has almost "
+        f"no effect. {evidence.analysis.meaning}"
     ]
     if result.first_accepted is not None:
         blocks.append(
@@ -78,10 +78,8 @@ def _losses(result: "Sensitivity", evidence: Evidence) -> Section | None:
     reasons = losses.reasons.assign(share=losses.reasons["share"].map(percent))
     blocks: list[str | Table | Plot] = [
         f"{losses.lost:,} of {counted(losses.runs, 'run')} ({percent(losses.share)}) were lost.",
-        Table(reasons, "Why. A run fails for one reason, but can break several rules."),
+        Table(reasons, "The reasons. A run fails for one reason, but can break several rules."),
     ]
-    if losses.cause:
-        blocks.append(f"The first exception was {losses.cause.strip().splitlines()[-1]}")
     if losses.regions:
         rows = [
             (region.place, percent(region.lost_inside), percent(region.lost_outside))
@@ -91,7 +89,10 @@ def _losses(result: "Sensitivity", evidence: Evidence) -> Section | None:
         blocks.append(Table(frame, "Where, with the clearest pattern first."))
         draw = partial(plots.loss_rates, evidence.sample, evidence.problem.varied, losses.regions)
         blocks.append(
-            Plot(draw, "The share of runs lost along the parameters that decide it most.")
+            Plot(
+                draw,
+                "Runs lost along the parameters that decide it most; the overall share is dashed.",
+            )
         )
     if not losses.dependence.empty:
         caption = "Inputs that were drawn independently, but are dependent among the accepted runs."
@@ -102,19 +103,24 @@ def _losses(result: "Sensitivity", evidence: Evidence) -> Section | None:
 def _surrogate(result: "Sensitivity", evidence: Evidence) -> Section | None:
     if not evidence.agreements:
         return None
-    table = result.fit.rename(columns={"q2": "Q²"}).join(agreement_table(evidence.agreements))
+    table = result.fit.rename(columns={"q2": "Q²"}).round(4)
+    caption = "Q² is the share of variance explained in cross-validation."
     if evidence.held_out:
-        text = f"The accepted runs among {evidence.held_out:,} fresh ones, which the fit never saw."
-    else:
-        table = table[[name for name in table if name in ("verdict", "Q²", "terms")]]
+        table = table.join(agreement_table(evidence.agreements).drop(columns="pairs"))
+        caption += f" {comparisons.AGREEMENT_COLUMNS}"
+        worst = min(evidence.agreements.values(), key=lambda one: one.r)
         text = (
-            "The whole budget went into the fit, so the plots show the runs that it was fitted "
-            "to, which flatter it. Q² is the fair figure; set holdout to compare on fresh runs."
+            f"On {worst.pairs:,} fresh accepted runs, which the fit never saw, the lowest "
+            f"correlation is r = {worst.r:.3f}."
         )
-    if result.reference and result.reference.surrogate_r and evidence.held_out:
-        table.insert(table.columns.tolist().index("r"), "published r", result.reference.surrogate_r)
-    caption = "Q² is the share of variance explained in cross-validation. "
-    caption += comparisons.AGREEMENT_COLUMNS if evidence.held_out else ""
+        if (reference := result.reference) and reference.surrogate_r:
+            text += f" In {reference.source} it is {reference.surrogate_r:g}."
+    else:
+        text = (
+            "No runs were held out, so the plots show the runs that the fit was made "
+            "from, which flatter it. Q² is the fair figure; set holdout to compare on fresh runs."
+        )
+    table = for_reading(table, evidence.problem.units)
     draw = partial(
         draw_agreement, evidence.agreements, evidence.problem.units, "model", "surrogate"
     )

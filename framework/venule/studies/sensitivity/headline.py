@@ -1,48 +1,58 @@
 """The top of a sensitivity report: the answer, then what to distrust."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from venule.studies.sensitivity.evidence import Evidence
-from venule.studies.wording import counted, listed, percent
+from venule.studies.sensitivity.subset_check import SubsetCheck
+from venule.studies.wording import counted, first_exception, listed, percent
 
 if TYPE_CHECKING:
     from venule.studies.sensitivity.result import Sensitivity
 
-_MOST_NAMED = 4
+_MOST_NAMED = 3
 _WORTH_NAMING = 0.01
 
 
 def answer(result: "Sensitivity", evidence: Evidence) -> str:
-    """Which parameters matter, in which population, and the subset if one was chosen."""
+    """The subset if one was chosen, and which parameters matter in which population."""
     if not evidence.varying:
         return "Every output is constant over these ranges, so there are no indices."
-    sentences = []
-    if evidence.doubts:
-        sentences.append(f"The indices of {listed(evidence.doubts)} are untrusted.")
-    losses, leaders = result.losses, _leaders(result.total)
-    several = len(evidence.varying) > 1
-    outputs = (
-        f"on any of {len(evidence.varying)} outputs" if several else f"on {evidence.varying[0]}"
+    sentences = (
+        [f"The indices of {listed(evidence.doubts)} are untrusted."] if evidence.doubts else []
     )
-    if not losses.lost:
-        sentences.append(f"The largest total indices {outputs} are those of {leaders}.")
-    else:
-        sentences.append(f"{percent(losses.share).capitalize()} of the runs were lost.")
-        if losses.patterned and result.first_accepted is not None:
-            sentences.append(
-                f"Among the accepted runs, the largest first-order effects {outputs} are those "
-                f"of {_leaders(result.first_accepted)}."
-            )
-        whole = "Extrapolated over the whole parameter box, lost regions included"
-        where = whole if result.domain == "whole box" else "Over the surviving runs only"
-        sentences.append(f"{where}, the largest total indices {outputs} are those of {leaders}.")
     if result.selection:
         sentences.append(result.selection.verdict)
-    return " ".join(sentences)
+    if (reference := result.reference) and (check := result.reference_check):
+        published = f" (published: {reference.subset_r:g})" if reference.subset_r else ""
+        sentences.append(
+            f"The {len(check.names)} parameters of {reference.source} reach r = {check.r:.2f} "
+            f"on their worst output{published}."
+        )
+    return " ".join([*sentences, _what_matters(result, evidence)])
+
+
+def _what_matters(result: "Sensitivity", evidence: Evidence) -> str:
+    losses = result.losses
+    of = f" for {evidence.varying[0]}" if len(evidence.varying) == 1 else ""
+    totals = f"largest total indices{of} belong to {_leaders(result.total)}."
+    if not losses.lost:
+        return f"The {totals}"
+    if result.domain != "whole box":
+        where = "over the surviving pairs of runs"
+    else:
+        where = f"{'extrapolated ' * losses.patterned}over the whole parameter box"
+    if losses.patterned and result.first_accepted is not None:
+        return (
+            f"Among the accepted runs ({percent(1 - losses.share)} of all), the largest "
+            f"first-order effects{of} belong to {_leaders(result.first_accepted)}; {where}, the "
+            f"{totals}"
+        )
+    return f"{where.capitalize()}, with {percent(losses.share)} of the runs lost, the {totals}"
 
 
 def _leaders(indices: pd.DataFrame) -> str:
@@ -54,31 +64,52 @@ def _leaders(indices: pd.DataFrame) -> str:
 def cautions(result: "Sensitivity", evidence: Evidence) -> list[str]:
     """The gravest first."""
     outputs = evidence.analysis.outputs
-    texts = [f"Untrusted: {text}" for text in _grouped(evidence.doubts)]
+    texts = [f"Do not rely on {text}" for text in _grouped(evidence.doubts)]
+    if result.reference and result.reference.note:
+        texts.append(result.reference.note)
     if result.losses.lost:
         texts.append(_lost(result))
     if constant := [name for name in outputs if name not in evidence.varying]:
         texts.append(f"{listed(constant)}: constant over these ranges, so the indices are NaN.")
     texts += _grouped({name: outputs[name].remarks for name in evidence.varying})
-    if (selection := result.selection) and selection.checks:
-        check = selection.checks[-1]
-        if check.lost:
-            texts.append(
-                f"With the other parameters fixed, the model failed in {check.lost:,} of the "
-                f"{check.tried:,} pairs on which the subset was checked."
-            )
-    if result.reference and result.reference.note:
-        texts.append(result.reference.note)
+    if result.selection and result.selection.checks:
+        texts += _about_subset(result.selection.checks[-1])
     return texts
 
 
+def _about_subset(check: SubsetCheck) -> Iterator[str]:
+    if check.lost:
+        yield (
+            f"With the other parameters fixed, the model failed in {check.lost:,} of the "
+            f"{check.tried:,} pairs on which the subset was checked."
+        )
+    # A stand-in with no offset and the right scale leaves 1 − r² of the variance unexplained.
+    limit = 1 - 2 * (1 - check.target**2)
+    shifted = [name for name, one in check.agreements.items() if one.explained < limit]
+    if check.confirmed and shifted:
+        yield (
+            "r is blind to offset and scale, and fixing the other parameters shifts "
+            f"{listed(shifted)} noticeably; see the bias and its limits."
+        )
+
+
 def _grouped(by_output: Mapping[str, Iterable[str]]) -> list[str]:
-    """Each distinct text once, after the outputs that it concerns."""
-    outputs = defaultdict(list)
+    """Each distinct text once, after the outputs that it concerns.
+
+    Texts that differ in their decimal numbers alone become one, with the range of each number.
+    """
+    groups: dict[tuple[str, ...], dict[str, list[str]]] = defaultdict(dict)
     for name, texts in by_output.items():
         for text in texts:
-            outputs[text].append(name)
-    return [f"{listed(names)}: {text}" for text, names in outputs.items()]
+            pieces = re.split(r"(-?\d+\.\d+)", text)
+            groups[tuple(pieces[::2])][name] = pieces[1::2]
+    merged = []
+    for words, numbers in groups.items():
+        ends = [(min(n, key=float), max(n, key=float)) for n in zip(*numbers.values(), strict=True)]
+        spans = [" to ".join(dict.fromkeys(pair)) for pair in ends]
+        text = "".join(word + span for word, span in zip(words, [*spans, ""], strict=True))
+        merged.append(f"{listed(numbers)}: {text}")
+    return merged
 
 
 def _lost(result: "Sensitivity") -> str:
@@ -86,10 +117,12 @@ def _lost(result: "Sensitivity") -> str:
     counts = {"failed": losses.failed, "broke the model's screen": losses.lost - losses.failed}
     how = listed(f"{count:,} {verb}" for verb, count in counts.items() if count)
     text = f"Of {counted(losses.runs, 'run')}, {how}; they were left out, not filled in."
-    if not losses.patterned:
+    if losses.cause:
+        text += f" {first_exception(losses.cause)}"
+    if not losses.patterned and result.domain == "whole box":
         return f"{text} No pattern was found in where they lie."
     if losses.regions:
-        text += f" They lie mostly at {listed(map(str, losses.regions[:2]))}."
+        text += f" Losses are commonest at {listed(map(str, losses.regions[:2]))}."
     if not losses.dependence.empty:
         pairs = losses.dependence.head(2).itertuples(index=False)
         text += " Among the accepted runs the inputs are dependent: "

@@ -1,6 +1,6 @@
 """The function that a surrogate is handed. It keeps the budget and a record of the runs."""
 
-import time
+from time import monotonic
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Ledger:
     ) -> None:
         self._problem, self._budget = problem, budget
         self._generator, self._advance = generator, advance
-        self._started = time.monotonic()
+        self._started = monotonic()
         self._kept: list[Runs] = []
         self._seen = np.empty((0, 2))
         self._gave_up = False
@@ -58,9 +58,8 @@ class Ledger:
             if not self.tally.accepted and self._hopeless():
                 self._give_up()
         runs = Runs.join(parts)
-        if not runs.outputs:  # a plain function that has yet to return anything
-            if not self.tally.accepted:
-                self._give_up()
+        if not runs.outputs and self.tally.accepted:
+            # A plain function that failed throughout gave no names, so an earlier run lends them.
             runs = Runs.join([self.sample.accepted().rows(slice(1)), runs]).rows(slice(1, None))
         accepted = runs.outcome.plausible
         return {name: np.where(accepted, v.T, np.nan).T for name, v in runs.outputs.items()}
@@ -88,7 +87,7 @@ class Ledger:
         return new
 
     def _hopeless(self) -> bool:
-        tried, slow = self.tally.total, time.monotonic() - self._started > _SLOW_SECONDS
+        tried, slow = self.tally.total, monotonic() - self._started > _SLOW_SECONDS
         patience = _SLOW_PATIENCE if slow else max(_PATIENCE, _PATIENCE_SHARE * self._budget)
         return tried >= min(patience, self._budget) or is_typo(self.sample.outcome)
 

@@ -12,10 +12,11 @@ from venule.contracts.arrays import Bools, Floats
 from venule.contracts.parameter import Parameter
 from venule.studies.sensitivity.problem import Runs
 from venule.studies.tally import Tally, reasons
-from venule.studies.wording import listed, percent
+from venule.studies.wording import percent
 
 _FALSE_ALARM = 0.001  # the chance that one search finds a pattern in random losses
 _LEAST_CORRELATION = 0.1
+_SOBOL_MARGIN = 1.25  # part of a Sobol design has more large correlations than a random sample
 
 
 @attrs.frozen
@@ -83,15 +84,16 @@ def locate_losses(tally: Tally, sample: Runs, varied: Sequence[Parameter]) -> Lo
     places = {}
     for reason, lost in reasons(outcome).items():
         judged = outcome.ok if reason in outcome.violations else np.full(len(sample), True)
-        found = _regions(sample.values[judged], lost[judged], varied)
-        places[reason] = listed(region.place for region in found[:2]) if found else ""
-    table["mostly where"] = [places.get(reason) or "no pattern found" for reason in table.index]
-    regions = _regions(sample.values, ~outcome.plausible, varied)
+        found = find_regions(sample.values[judged], lost[judged], varied)
+        places[reason] = "; ".join(region.place for region in found[:2])
+    table["commonest at"] = [places.get(reason) or "no pattern found" for reason in table.index]
+    regions = find_regions(sample.values, ~outcome.plausible, varied)
     dependence = _dependence(sample.values, outcome.plausible, varied)
     return Losses(tally.total, tally.failed, tally.lost, table, regions, dependence, tally.cause)
 
 
-def _regions(values: Floats, lost: Bools, varied: Sequence[Parameter]) -> list[Region]:
+def find_regions(values: Floats, lost: Bools, varied: Sequence[Parameter]) -> list[Region]:
+    """Where, among (n, d) values, the ``lost`` rows gather more than chance would have them."""
     if lost.all() or not lost.any():
         return []
     # Chernoff's bound on each stretch tried, with Bonferroni's correction for their number.
@@ -152,7 +154,7 @@ def _dependence(values: Floats, accepted: Bools, varied: Sequence[Parameter]) ->
         # A small design has correlations of its own, which are not due to the losses.
         gained = np.minimum(np.abs(among), np.abs(among - np.corrcoef(even.T)))[first, second]
         chance = -special.ndtri(_FALSE_ALARM / (2 * len(first))) / math.sqrt(count - 1)
-        real = gained > max(chance, _LEAST_CORRELATION)
+        real = gained > max(_SOBOL_MARGIN * chance, _LEAST_CORRELATION)
         pairs = zip(first[real], second[real], strict=True)
         rows = [(varied[i].name, varied[j].name, float(among[i, j])) for i, j in pairs]
     rows.sort(key=lambda row: -abs(row[2]))

@@ -38,17 +38,12 @@ def index_bars(indices: pd.DataFrame, outputs: Sequence[str]) -> "Figure":
     domain = indices["describes"].iloc[0]
     kinds = {"total": (BLUE, "total"), "first": (SKY, "first-order")}
     if "first_accepted" in indices:
-        kinds = {key: (colour, f"{name} ({domain})") for key, (colour, name) in kinds.items()}
-        kinds["first_accepted"] = ORANGE, "first-order (accepted runs)"
+        kinds = {key: (colour, f"{name}, {domain}") for key, (colour, name) in kinds.items()}
+        kinds["first_accepted"] = ORANGE, "first-order, accepted runs"
     count = min(indices["parameter"].nunique(), _MOST_PARAMETERS)
     left = min(0.25 + 0.065 * indices["parameter"].str.len().max(), 1.5)
     height = max(0.9 + 0.11 * len(kinds) * count, 2.2)
-    # At least two cells, to leave the legend its width.
-    figure, grid = panels(np.clip(len(outputs), 2, _MOST_OUTPUTS), 4, height, left, legend=True)
-    if len(outputs) == 1:
-        grid.pop().remove()
-        box = grid[0].get_position()
-        grid[0].set_position((box.x0, box.y0, 0.97 - box.x0, box.height))
+    figure, grid = panels(min(len(outputs), _MOST_OUTPUTS), 4, height, left, legend=True)
     step = 0.8 / len(kinds)
     for axes, output in zip(grid, outputs, strict=False):
         rows = indices[indices["output"] == output].set_index("parameter")

@@ -1,5 +1,6 @@
 """The result of the sensitivity study."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, final
@@ -113,9 +114,13 @@ class Sensitivity(Result):
         100,000), and raises `RunError` if they cannot show such a subset.
 
         With ``threshold`` or ``size`` it cuts `ranking` instead and promises no r. It then runs
-        the model only if a ``budget`` is given, and leaves that check in `selection`.
+        the model only if a ``budget`` is given, leaves that check in `selection`, and warns if
+        it fails.
         """
-        return self.select(SubsetRequest(threshold, size, r, budget)).require()
+        answer = self.select(SubsetRequest(threshold, size, r, budget))
+        if (threshold or size) and not all(check.confirmed for check in answer.checks):
+            warnings.warn(answer.verdict, stacklevel=2)
+        return answer.require()
 
     def select(self, request: SubsetRequest) -> SubsetAnswer:
         """Like `subset`, but a subset that cannot be shown is an answer and not an error."""

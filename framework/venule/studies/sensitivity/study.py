@@ -1,5 +1,6 @@
 """The sensitivity study."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from venule.studies.sensitivity.losses import locate_losses
 from venule.studies.sensitivity.options import Reference, SubsetRequest, read_table
 from venule.studies.sensitivity.problem import Problem, Runs, choose_outputs, choose_parameters
 from venule.studies.sensitivity.result import Sensitivity
+from venule.studies.wording import listed
 
 _SEED_STREAM, _HOLDOUT_STREAM = 1, 2
 _DEFAULT_BUDGET = (1024, 4096)
@@ -104,6 +106,11 @@ def sensitivity(
         _against_model(analysis, compared),
     )
     result = Sensitivity(evidence, reference)
+    if not result.trusted:  # a script that goes straight to the numbers sees no report or repr
+        doubt = next(iter(evidence.doubts.values()))[0]
+        warnings.warn(
+            f"The indices of {listed(evidence.doubts)} are untrusted. {doubt}", stacklevel=2
+        )
     if reference and reference.subset_budget:
         result.reference_check = result.check(
             list(reference.indices), budget=reference.subset_budget

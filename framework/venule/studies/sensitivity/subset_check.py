@@ -11,6 +11,7 @@ from venule import progress
 from venule.contracts.arrays import Bools
 from venule.evaluation import row_seeds
 from venule.studies.agreement import CONFIDENCE, Agreement, agreement_table
+from venule.studies.sensitivity.losses import find_regions
 from venule.studies.sensitivity.problem import Problem, Runs
 
 OVERLAID = {"typical pair": 0.5, "worse than 9 in 10": 0.9, "worst pair": 1.0}
@@ -85,7 +86,7 @@ class SubsetCheck:
         lost = f", {self.lost:,} of them lost because the reduced run failed" if self.lost else ""
         verdict = "confirmed" if self.confirmed else "not confirmed"
         return (
-            f"r ≥ {self.target:g} is {verdict} for these {len(self.names)} parameters: the lowest "
+            f"r ≥ {self.target:g} is {verdict} for this subset of {len(self.names)}: the lowest "
             f"r is {self.r:.4f} and its lower bound {self.bound:.4f}, on {self.tried:,} fresh "
             f"pairs{lost}"
         )
@@ -131,10 +132,11 @@ class Trials:
         values = np.where(keep, full.values, self._centres)
         return (problem or self._problem).run(values, full.seeds, self._advance)
 
-    def excused(self, lost: int, tried: int) -> bool:
-        """Whether this many failures are no more than chance gives any runs of this model."""
-        expected = self.population.random_failures * tried
-        return lost <= expected + 3 * math.sqrt(expected)
+    def excused(self, full: Runs, lost: Bools) -> bool:
+        """Whether these reduced runs failed only as any runs of this model do, at random."""
+        expected = self.population.random_failures * len(full)
+        usual = lost.sum() <= expected + 3 * math.sqrt(expected)
+        return bool(usual) and not find_regions(full.values, lost, self._problem.varied)
 
     def compare(self, full: Runs, keep: Bools, confidence: float = CONFIDENCE) -> SubsetCheck:
         """Check the parameters in ``keep`` against accepted runs of the full model."""
@@ -144,7 +146,7 @@ class Trials:
         reduced = self.reduced(full, keep)
         ok = reduced.outcome.ok
         lost = int((~ok).sum())
-        judged = ok if self.excused(lost, len(full)) else slice(None)
+        judged = ok if self.excused(full, ~ok) else slice(None)
         agreements = {}
         for name, truth in full.outputs.items() if ok.any() else ():
             other = reduced.outputs[name]

@@ -46,7 +46,7 @@ class Forecast:
         for i in range(d):
             reduced = trials.reduced(full, np.arange(d) != i)
             ok = reduced.outcome.ok
-            failures[i] = 0.0 if trials.excused(count - ok.sum(), count) else 1 - ok.mean()
+            failures[i] = 0.0 if trials.excused(full, ~ok) else 1 - ok.mean()
             for name, values in outputs.items() if ok.any() else ():
                 changes[name][i, ok] = (reduced.outputs[name].reshape(count, -1) - values)[ok]
         products, overlaps = [], []

@@ -64,8 +64,8 @@ def find_subset(trials: Trials, totals: Floats) -> SubsetAnswer:
         checks[-1] = trials.finish(checks[-1], full)
     if checks and (last := checks[-1]).confirmed:
         verdict = (
-            f"{len(last.names)} of the {len(names)} parameters ({listed(last.names)}) keep r ≥ "
-            f"{target:g} on every output when the rest are fixed, confirmed on fresh runs."
+            f"Keeping {len(last.names)} of the {len(names)} parameters and fixing the rest gives "
+            f"r ≥ {target:g} on every output, confirmed on fresh runs: {listed(last.names)}."
         )
         return SubsetAnswer(last.names, verdict, checks, trials.spent)
     if not checks or (len(last.names) == len(names) - 1 and last.r < target):

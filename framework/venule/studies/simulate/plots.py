@@ -58,7 +58,7 @@ class Curves:
 
     def loops(self) -> "Figure":
         """One signal against another, such as pressure against volume."""
-        figure, grid = panels(len(self.pairs), columns=2, height=3.8, legend=self._named)
+        figure, grid = panels(len(self.pairs), columns=2, height=4.2, legend=self._named)
         for axes, (x, y) in zip(grid, self.pairs, strict=True):
             self._draw(axes, self.signals[x], self.signals[y])
             label(axes, self._label(x), self._label(y))

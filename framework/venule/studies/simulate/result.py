@@ -14,7 +14,7 @@ from venule.errors import InputError, unknown
 from venule.studies.simulate import plots
 from venule.studies.simulate.sets import Sets
 from venule.studies.tally import Tally
-from venule.studies.wording import counted, listed, with_unit
+from venule.studies.wording import counted, first_exception, listed, with_unit
 
 MOST_WITH_SIGNALS = 1000
 _MOST_LISTED = 20
@@ -110,7 +110,7 @@ class Simulation(Result):
             cautions.append(f"{counted(tally.lost, 'set')} failed or looked implausible: {causes}.")
             sections.append(Section("Failed and implausible sets", [Table(losses)]))
         if self.cause:
-            cautions.append(f"The first exception was {self.cause.strip().splitlines()[-1]}")
+            cautions.append(first_exception(self.cause))
         summary = {
             "model": self._name,
             "sets": tally.total,
@@ -124,8 +124,12 @@ class Simulation(Result):
         units = {p.name: p.unit for p in self._model.parameters} | dict(self._model.features)
         names = {name: with_unit(name, unit) for name, unit in units.items()}
         if len(runs) <= _MOST_LISTED:
-            caption = "Parameters that are not listed have their default values."
-            return Section("Features", [Table(runs.rename(columns=names), caption)])
+            caption = "The sets. Parameters that are not listed have their default values."
+            given, results = runs.iloc[:, : len(self._given)], runs.iloc[:, len(self._given) :]
+            tables = [Table(results.rename(columns=names))]
+            if self._given:
+                tables.append(Table(given.rename(columns=names), caption))
+            return Section("Features", tables)
         if self.features.empty or not self._outcome.ok.any():
             return Section("Features", ["No set gave a feature."])
         features = self.features[self._outcome.ok].rename(columns=names)

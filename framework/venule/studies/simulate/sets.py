@@ -50,6 +50,8 @@ def _columns(model: Model, sets: Any) -> tuple[Mapping[Any, Any], "pd.Index[Any]
             repeated = sets.columns[sets.columns.duplicated()][0]
             raise InputError(f'sets has two columns named "{repeated}"; remove one')
         return {model.parameter(name).name: sets[name] for name in sets.columns}, sets.index
+    if isinstance(sets, list) and sets and all(isinstance(one, Mapping) for one in sets):
+        sets = dict(enumerate(sets))
     if not isinstance(sets, Mapping):
         raise InputError(
             f"sets must be a dict of values by parameter name, or a DataFrame, not {sets!r:.60}"
@@ -58,6 +60,12 @@ def _columns(model: Model, sets: Any) -> tuple[Mapping[Any, Any], "pd.Index[Any]
         named = [model.parameter(name) for one in sets.values() for name in one]
         columns = {p.name: [one.get(p.name, p.default) for one in sets.values()] for p in named}
         return columns, pd.Index(list(sets), name="set")
+    if any(isinstance(column, pd.Series) for column in sets.values()):
+        try:
+            aligned = pd.DataFrame(dict(sets))
+        except ValueError as error:
+            raise InputError(f"the columns of sets do not line up: {error}") from None
+        return _columns(model, aligned)
     return {model.parameter(name).name: column for name, column in sets.items()}, None
 
 

@@ -29,7 +29,7 @@ _SPREAD_ROWS = 128
 
 def simulate(
     model: ModelLike,
-    sets: Mapping[str, Any] | pd.DataFrame | None = None,
+    sets: Mapping[str, Any] | Sequence[Mapping[str, float]] | pd.DataFrame | None = None,
     *,
     signals: Sequence[str] | None = None,
     times: Sequence[float] | None = None,
@@ -42,7 +42,7 @@ def simulate(
     Args:
         model: A model, or its registry name.
         sets: A number or a list for each parameter, a DataFrame (whose index is kept), or a
-            table of named sets. Parameters left out take their defaults.
+            list or a named table of single sets. Parameters left out take their defaults.
         signals: The waveforms to keep. By default all are kept for up to 1,000 sets, when
             ``times`` is given or when the model has no features, and otherwise none.
         times: When to sample the signals, in the model's time unit. By default, its own grid.

@@ -1,0 +1,202 @@
+"""Inputs on which sensitivity tools commonly give a confident wrong answer."""
+
+import io
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import venule as vn
+
+BOX = dict.fromkeys(["x1", "x2", "x3"], (-np.pi, np.pi))
+SQUARE = {"a": (0, 1), "b": (0, 1)}
+ISHIGAMI_TOTALS = [0.5576, 0.4424, 0.2437]
+
+
+def ishigami(x1, x2, x3):
+    return np.sin(x1) * (1 + 0.1 * x3**4) + 7 * np.sin(x2) ** 2
+
+
+def study(function, parameters, budget=512, **options):
+    return vn.sensitivity(vn.FunctionModel(function, parameters, True), budget=budget, **options)
+
+
+def losing(share):
+    def function(x1, x2, x3, seed):
+        return np.where(seed < share * 2**32, np.nan, ishigami(x1, x2, x3))
+
+    return function
+
+
+def test_random_losses_are_counted_and_leave_the_totals_right():
+    sa = study(losing(0.15), BOX)
+    assert sa.losses.share == pytest.approx(0.15, abs=0.05)
+    assert (sa.indices["total_low"] - 1e-4 <= ISHIGAMI_TOTALS).all()
+    assert (sa.indices["total_high"] + 1e-4 >= ISHIGAMI_TOTALS).all()
+    assert sa.trusted
+    assert "No pattern" in sa.cautions[0]
+
+
+def test_a_single_nan_is_counted():
+    calls = []
+
+    def function(x1, x2, x3):
+        calls.append(x1)
+        return np.nan if len(calls) == 40 else ishigami(x1, x2, x3)
+
+    sa = vn.sensitivity(vn.FunctionModel(function, BOX), budget=256)
+    assert sa.losses.lost == 1
+    np.testing.assert_allclose(sa.total["y"], ISHIGAMI_TOTALS, atol=0.005)
+
+
+@pytest.mark.filterwarnings("ignore:The indices")
+@pytest.mark.parametrize(("surrogate", "budget"), [("gpce", 300), ("monte-carlo", 2000)])
+def test_random_losses_raise_no_false_alarm(surrogate, budget):
+    for seed in range(15):
+        sa = study(losing(0.05 * (seed + 1) / 2), BOX, budget, surrogate=surrogate, seed=seed)
+        assert not sa.losses.patterned
+
+
+@pytest.mark.parametrize(
+    ("surrogate", "budget", "domain"),
+    [("sparse-pce", 512, "whole box"), ("monte-carlo", 5000, "surviving runs")],
+)
+def test_a_cut_off_is_named_and_the_domain_is_stated(surrogate, budget, domain):
+    def function(x1, x2, x3):
+        return np.where(x3 > 0.7 * np.pi, np.nan, ishigami(x1, x2, x3))
+
+    sa = study(function, BOX, budget, surrogate=surrogate)
+    (region,) = sa.losses.regions
+    assert (region.parameter, region.high, region.lost_inside) == ("x3", np.inf, 1)
+    assert region.low == pytest.approx(0.7 * np.pi, abs=0.03)
+    assert set(sa.indices["describes"]) == {domain}
+    assert "x3 above 2." in repr(sa)
+    assert "Among the accepted runs" in sa.findings().answer
+
+
+def test_losses_at_both_ends_or_in_a_band_are_located():
+    sa = study(
+        lambda a, b: np.where((abs(a - 0.5) > 0.4) | (abs(b - 0.5) < 0.05), np.nan, a), SQUARE
+    )
+    found = {(r.parameter, round(r.low, 2), round(r.high, 2)) for r in sa.losses.regions}
+    assert found == {("a", -np.inf, 0.1), ("a", 0.9, np.inf), ("b", 0.45, 0.55)}
+
+
+@pytest.mark.parametrize(("error", "most"), [(NameError, 8), (ZeroDivisionError, 128), (None, 128)])
+def test_a_model_that_always_fails_stops_early_with_the_cause(error, most):
+    calls = []
+
+    def broken(a, b):
+        calls.append(a)
+        if error:
+            raise error("the cause")
+        return np.nan
+
+    with pytest.raises(vn.RunError, match=r"(?s)in broken.*the cause" if error else "not_finite"):
+        vn.sensitivity(vn.FunctionModel(broken, SQUARE), budget=4000)
+    assert len(calls) <= most
+
+
+def test_a_slow_model_is_given_up_sooner(monkeypatch):
+    calls = []
+    monkeypatch.setattr("venule.studies.sensitivity.ledger.monotonic", lambda: len(calls))
+    with pytest.raises(vn.RunError, match="all 64 runs failed"):
+        vn.sensitivity(vn.FunctionModel(lambda a, b: calls.append(a), SQUARE), budget=4000)
+
+
+@pytest.mark.parametrize("surrogate", ["sparse-pce", "aspce", "gpce"])
+@pytest.mark.filterwarnings("ignore:The indices")
+def test_a_model_that_loses_most_of_its_box_is_not_given_up(surrogate):
+    for seed in range(3):
+        sa = study(
+            lambda a, b: np.where(a + b > 1.684, a + 2 * b, np.nan),
+            SQUARE,
+            2000,
+            surrogate=surrogate,
+            seed=seed,
+        )
+        assert sa.losses.share == pytest.approx(0.95, abs=0.03)
+
+
+def test_constants_are_marked_and_scale_or_offset_changes_nothing():
+    def function(a, b):
+        y, one = a + 2 * b, np.sin(a) ** 2 + np.cos(a) ** 2
+        return {"y": y, "tiny": y * 1e-12, "raised": y + 1e6, "flat": 0 * a + 3, "round": one}
+
+    sa = study(function, SQUARE, 128)
+    assert sa.fit["verdict"].tolist() == ["trusted"] * 3 + ["constant"] * 2
+    assert sa.total[["flat", "round"]].isna().all(axis=None)
+    np.testing.assert_allclose(sa.total.iloc[:, :3].T, [[0.2, 0.8]] * 3, atol=1e-6)
+    assert "flat and round: constant" in repr(sa)
+
+
+@pytest.mark.parametrize("surrogate", ["sparse-pce", "monte-carlo"])
+def test_the_interval_of_an_inert_input_includes_zero(surrogate):
+    model = lambda x1, x2, x3, inert: ishigami(x1, x2, x3)  # noqa: E731
+    inert = study(model, BOX | {"inert": (0, 1)}, 2048, surrogate=surrogate).indices.iloc[-1]
+    assert inert["total_low"] <= 0 <= inert["total_high"]
+    assert inert["first_low"] <= 0 <= inert["first_high"]
+
+
+def test_a_function_that_no_polynomial_fits_is_untrusted_everywhere():
+    with pytest.warns(UserWarning, match="untrusted"):
+        sa = study(lambda a, b: np.sin(900 * a * b), SQUARE, 200)
+    assert not sa.trusted
+    assert set(sa.indices["verdict"]) == {"untrusted"}
+    assert repr(sa).startswith("The indices of y are untrusted")
+    assert "budget" in sa.findings().cautions[0]
+
+
+def test_a_waveform_has_indices_per_point_and_weighted_by_variance():
+    t = np.linspace(0, 1, 200)
+    sa = study(lambda a, b: np.outer(a, t) + np.outer(b, t**2), SQUARE, 128)
+    along = sa.by_point["y"]["total"].loc["a"]
+    assert np.isnan(along[0])
+    np.testing.assert_allclose(along[1:], 1 / (1 + t[1:] ** 2), atol=1e-6)
+    assert sa.total.loc["a", "y"] == pytest.approx((t**2).sum() / (t**2 + t**4).sum())
+    for figure in sa.plot():
+        figure.savefig(io.BytesIO(), dpi=30)
+
+
+def test_inputs_that_are_not_uniform():
+    laws = {
+        "a": (vn.Normal(0, 0.5), stats.norm(0, 0.5)),
+        "b": (vn.LogNormal(0, 0.4), stats.lognorm(0.4)),
+        "c": ({"use": "log-uniform", "low": 0.1, "high": 2}, stats.loguniform(0.1, 2)),
+        "d": (vn.Normal(0, 1, low=0), stats.halfnorm()),
+    }
+    sa = study(lambda a, b, c, d: a + b + c + d, {name: law for name, (law, _) in laws.items()})
+    variances = np.array([peer.var() for _, peer in laws.values()])
+    np.testing.assert_allclose(sa.first["y"], variances / variances.sum(), atol=0.005)
+    with pytest.raises(vn.InputError, match=r'"b".*above 0'):
+        study(lambda a, b: a, SQUARE, ranges={"b": vn.LogUniform(-1, 1)})
+
+
+def test_the_numbers_of_a_run_with_no_periodic_state_enter_no_analysis():
+    class Unsettled(vn.Model):
+        parameters = (vn.Parameter("a", (0, 1)), vn.Parameter("b", (0, 1)))
+
+        def run(self, batch):
+            a, b = batch.values.T
+            status = np.where(b > 0.8, "not_periodic", "ok").astype(object)
+            return vn.Outcome({"y": np.where(b > 0.8, 1e6, a)}, status=status)
+
+    sa = vn.sensitivity(Unsettled(), budget=256)
+    assert sa.losses.reasons.index.tolist() == ["not_periodic"]
+    np.testing.assert_allclose(sa.total["y"], [1, 0], atol=1e-6)
+    np.testing.assert_allclose(sa.first_accepted["y"], [1, 0], atol=0.02)
+
+
+def test_a_hundred_inputs_with_ten_active():
+    def function(**x):
+        return sum(x[f"x{i}"] for i in range(0, 100, 10)) + x["x0"] * x["x10"]
+
+    tracemalloc.start()
+    sa = study(function, {f"x{i}": (-1, 1) for i in range(100)})
+    subset = sa.subset()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert subset == [f"x{i}" for i in range(0, 100, 10)]
+    assert sa.total.loc["x0", "y"] == pytest.approx(4 / 31, abs=1e-3)
+    assert peak < 500e6
