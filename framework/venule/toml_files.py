@@ -1,5 +1,6 @@
 """TOML files: read those that people write, and write ones that they can edit."""
 
+import io
 import itertools
 import re
 import tomllib
@@ -37,7 +38,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     if len(content) > MAX_BYTES:
         raise InputError(f"is larger than the limit of {MAX_BYTES // 10**6} MB; is it TOML?")
     try:
-        return parse_toml(content.decode("utf-8-sig"))
+        return parse_toml(io.StringIO(content.decode("utf-8-sig"), newline=None).read())
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8") from None
@@ -67,7 +68,7 @@ def _explain(message: str, text: str) -> str:
     if not place:
         return f"is not valid TOML: {message}"
     number = min(int(place[1] or len(lines)), len(lines))
-    line, problem = lines[number - 1].strip(" \t\r"), message[: place.start()]
+    line, problem = lines[number - 1].strip(" \t"), message[: place.start()]
     if problem.startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
         remedy = "; give each key and table once"
     else:

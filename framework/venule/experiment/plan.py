@@ -48,7 +48,7 @@ class Step:
 
     def table(self) -> dict[str, Any]:
         """The study and its keys as TOML values, with the defaults filled in and tables last."""
-        keys = {"study": self.study, **self.waiting, **options.as_toml(self.arguments)}
+        keys = {"study": self.study, **options.as_toml(self.arguments), **self.waiting}
         return dict(sorted(keys.items(), key=lambda pair: isinstance(pair[1], dict)))
 
 
