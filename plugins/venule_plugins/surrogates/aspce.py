@@ -14,6 +14,7 @@ until every output reaches the target or the budget is spent. Departures:
 
 - The Q² that is reported, and that ends the growth, is cross-validated with the search repeated
   in each fold, because the leave-one-out figure flatters terms that were chosen on the same runs.
+- The design also grows while an interval is wider than 0.2, as it may be after losing runs.
 - A forward step keeps at least two runs for each term, by adding the best terms only.
 - Among more than 4,096 candidates, only those most correlated with the residual are tested.
 """
@@ -42,12 +43,13 @@ from venule_plugins.surrogates.chaos.fit import (
 from venule_plugins.surrogates.chaos.regression import Regression, leave_one_out
 from venule_plugins.surrogates.design import Design, Need
 from venule_plugins.surrogates.options import fraction, whole_number
-from venule_plugins.surrogates.outputs import share
+from venule_plugins.surrogates.outputs import share, widest
 
 _TESTED = 4096
 _MOST_TERMS = 1000
 _MOST_CELLS = 2 * 10**8
 _FIRST_RUNS = 128
+_NARROW = 0.2
 
 
 @final
@@ -81,12 +83,12 @@ class AsPce(Surrogate):
             design.grow(runs)
             runs *= 2
             if len(design) >= max(need.runs, _FIRST_RUNS // 2):
-                analysis = self._analyse(design)
+                analysis = self._analyse(design, generator)
                 if self._settled(analysis):
                     return analysis
         design.grow(budget)
         need.check_usable(len(design), budget)
-        analysis = self._analyse(design)
+        analysis = self._analyse(design, generator)
         outputs = {name: self._remark(found) for name, found in analysis.outputs.items()}
         return attrs.evolve(analysis, outputs=outputs)
 
@@ -103,16 +105,18 @@ class AsPce(Surrogate):
                 "lower max_degree or max_rank, or use sparse-pce"
             )
 
-    def _analyse(self, design: Design) -> Analysis:
+    def _analyse(self, design: Design, generator: np.random.Generator) -> Analysis:
         remedy = "a higher max_degree, lower thresholds, a larger budget or sparse-pce"
-        return analyse_design(design, self._fit, remedy)
+        return analyse_design(design, self._fit, remedy, generator)
 
     def _settled(self, analysis: Analysis) -> bool:
-        """Whether to stop. An output that is constant so far may yet vary in rare runs."""
-        return all(
-            found.q2 is not None and found.q2 >= self.q2_target and not found.doubts
+        """Whether to stop. If nothing has varied so far, something may yet in rare runs."""
+        reached = [
+            found.q2 >= self.q2_target and widest(found) < _NARROW
             for found in analysis.outputs.values()
-        )
+            if found.q2 is not None
+        ]
+        return bool(reached) and all(reached)
 
     def _remark(self, found: Indices) -> Indices:
         if found.q2 is None or not TRUSTED_Q2 <= found.q2 < self.q2_target:

@@ -68,4 +68,6 @@ class GPce(Surrogate):
             errors = leave_one_out(targets - polynomial(points), regression.leverage)
             return Fit(polynomial, regression, errors, targets)
 
-        return analyse_design(design, fit, "a higher degree, a larger budget or sparse-pce")
+        return analyse_design(
+            design, fit, "a higher degree, a larger budget or sparse-pce", generator
+        )

@@ -25,7 +25,7 @@ from venule.contracts.distributions import Distribution
 from venule.contracts.surrogate import Analysis, BatchFunction, Indices, Outputs, Surrogate
 from venule.errors import RunError
 from venule_plugins.surrogates.design import Need, SobolSequence, usable
-from venule_plugins.surrogates.outputs import Scale, share, width_doubt, with_whole
+from venule_plugins.surrogates.outputs import TOO_WIDE, Scale, share, widest, with_whole
 
 _LEAST_PAIRS = 16
 _BLOCKS = 32
@@ -168,14 +168,15 @@ class _Tally:
                 "total index, so their intervals reach down by as much as the smallest of them.",
             )
         indices = self._scale.indices(value, low, high)
+        return attrs.evolve(indices, doubts=self._doubts(widest(indices)), remarks=remarks)
+
+    def _doubts(self, width: float) -> tuple[str, ...]:
         squares = np.concatenate([(values**2).sum(axis=1) for values, _ in (self._a, self._b)])
         if (carrying := squares.sum() ** 2 / (squares**2).sum()) < _FEW_RUNS:
-            doubts: tuple[str, ...] = (
+            return (
                 f"The variance rests on about {carrying:.0f} runs, too few for the intervals to "
                 "hold. Raise the budget; if the output has a long tail, analyse its logarithm.",
             )
-        else:
-            doubts = width_doubt(
-                indices, "the runs are too few. Raise the budget or try sparse-pce"
-            )
-        return attrs.evolve(indices, doubts=doubts, remarks=remarks)
+        if width > TOO_WIDE:
+            return (f"Intervals are up to {width:.2f} wide. Raise the budget, or try sparse-pce.",)
+        return ()

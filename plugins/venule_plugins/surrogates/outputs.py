@@ -11,11 +11,13 @@ import numpy as np
 from venule.contracts.arrays import Bools, Floats
 from venule.contracts.surrogate import Estimate, Indices
 
+TOO_WIDE = 0.5
+"""An interval wider than this cannot tell a major input from a minor one."""
+
 _ROUND_OFF_STEPS = 64
 _FINE_STEP = 2.0**-30
 _NEGLIGIBLE = 1e-14
 _ARITHMETIC_ERROR = 1e-9
-_WIDE = 0.35
 
 
 def _round_off(values: Floats, spread: float) -> bool:
@@ -103,7 +105,6 @@ def share(part: Floats, whole: Floats) -> Floats:
     return part / np.where(whole > 0, whole, np.inf)
 
 
-def width_doubt(indices: Indices, cause: str) -> tuple[str, ...]:
-    """A doubt if an interval is too wide to rank inputs by. ``cause`` includes the remedy."""
-    width = max((kind.high - kind.low).max() for kind in (indices.first, indices.total))
-    return (f"Intervals are up to {width:.2f} wide: {cause}.",) if width > _WIDE else ()
+def widest(indices: Indices) -> float:
+    """The width of an output's widest interval."""
+    return float(max((kind.high - kind.low).max() for kind in (indices.first, indices.total)))

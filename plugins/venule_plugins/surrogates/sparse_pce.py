@@ -42,7 +42,7 @@ class SparsePce(Surrogate):
         design = Design(function, inputs, generator)
         design.grow(budget)
         need.check_usable(len(design), budget)
-        return analyse_design(design, _fit, "a larger budget or narrower ranges")
+        return analyse_design(design, _fit, "a larger budget or narrower ranges", generator)
 
 
 def _fit(points: Points, targets: Floats) -> Fit:

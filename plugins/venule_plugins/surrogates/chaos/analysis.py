@@ -1,5 +1,6 @@
 """From a design and a way of fitting to an `Analysis`: indices, verdicts and a predictor."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import final
 
@@ -8,17 +9,24 @@ import numpy as np
 
 from venule import progress
 from venule.contracts.arrays import Floats
+from venule.contracts.distributions import Uniform
 from venule.contracts.surrogate import Analysis, Indices, Outputs
 from venule_plugins.surrogates.chaos.basis import Basis, Points, bases, constant_term
+from venule_plugins.surrogates.chaos.extrapolation import alternatives
 from venule_plugins.surrogates.chaos.fit import Fit, Polynomial
 from venule_plugins.surrogates.chaos.indices import index_bounds, pair_indices
 from venule_plugins.surrogates.design import Design
-from venule_plugins.surrogates.outputs import Scale, width_doubt
+from venule_plugins.surrogates.outputs import TOO_WIDE, Scale, widest
 
 Fitter = Callable[[Points, Floats], Fit]
 """Fits (n, points) targets."""
 
 TRUSTED_Q2 = 0.9
+_NOTABLY_WIDE = 0.2
+_EXTRAPOLATION = (
+    "the polynomial fits the runs, but they leave open how it goes on in a lost region or the tail "
+    "of an input. Narrow or truncate the ranges, raise the budget, or try monte-carlo"
+)
 
 
 @final
@@ -47,10 +55,14 @@ class Predictor:
         }
 
 
-def analyse_design(design: Design, fitter: Fitter, remedy: str) -> Analysis:
+def analyse_design(
+    design: Design, fitter: Fitter, remedy: str, generator: np.random.Generator
+) -> Analysis:
     """Fit each output in the basis that suits it best. ``remedy`` is advice for a poor fit."""
     choices = {basis: basis.at(design.values) for basis in bases(design.laws)}
     inputs = len(design.laws)
+    lost = len(design) < design.spent
+    extrapolates = lost or not all(isinstance(law, Uniform) for law in design.laws)
     indices, expansions = {}, {}
     with progress.task("Fitting polynomials", len(design.outputs)) as advance:
         for name, output in design.outputs.items():
@@ -65,46 +77,43 @@ def analyse_design(design: Design, fitter: Fitter, remedy: str) -> Analysis:
                 fits = ((basis, fitter(points, targets)) for basis, points in choices.items())
                 basis, fit = min(fits, key=lambda tried: tried[1].box_error)
                 expansions[name] = Expansion(basis, fit.polynomial, scale)
-                indices[name] = _judge(fit, scale, targets, remedy)
+                others = alternatives(fit, targets, generator) if extrapolates else []
+                found = scale.indices(*index_bounds(fit, targets, others))
+                indices[name] = _judge(found, fit, remedy, extrapolates)
             advance(1)
     meaning = (
         "Each index is a share of the variance of a polynomial fitted to the runs, with the "
         "inputs varying independently over their whole ranges."
     )
-    if len(design) < design.spent:
+    if lost:
         meaning += " Where runs were lost, the polynomial is extended from those that were kept."
     return Analysis(indices, "box", meaning, Predictor(expansions))
 
 
-def _judge(fit: Fit, scale: Scale, targets: Floats, remedy: str) -> Indices:
-    indices = scale.indices(*index_bounds(fit, targets))
-    doubts: tuple[str, ...] = ()
-    remarks: tuple[str, ...] = ()
+def _judge(indices: Indices, fit: Fit, remedy: str, extrapolates: bool) -> Indices:
+    doubts, remarks = [], []
+    width = widest(indices)
     if fit.q2 < TRUSTED_Q2:
-        doubts = (
-            f"Q² is {fit.q2:.3f}, below {TRUSTED_Q2}: the polynomial does not predict runs that "
-            f"it has not seen. Try {remedy}; for an output with jumps or noise, try monte-carlo.",
+        doubts.append(
+            f"Q² is {math.floor(1000 * fit.q2) / 1000:g}, below {TRUSTED_Q2}: the polynomial does "
+            f"not predict runs that it has not seen. Try {remedy}; for an output with jumps, try "
+            "monte-carlo."
         )
-    elif fit.amplification > 2:
-        doubts = width_doubt(
-            indices,
-            "the polynomial fits the runs, but much of its variance lies where there are none, "
-            "in a lost region or the tail of an input. Narrow or truncate the ranges, raise the "
-            "budget, or try monte-carlo",
-        )
-    else:
-        doubts = width_doubt(indices, "the runs are too few to settle the fit. Raise the budget")
+    elif width > _NOTABLY_WIDE:
+        cause = _EXTRAPOLATION if extrapolates else "the runs are few. Raise the budget"
+        note = f"Intervals are up to {width:.2f} wide: {cause}."
+        (doubts if width > TOO_WIDE else remarks).append(note)
     poor = (fit.errors**2).mean(axis=0) > (1 - TRUSTED_Q2) * fit.unseen.var(axis=0)
-    if scale.waveform and poor.any() and not doubts:
-        remarks = (
-            f"Q² is below {TRUSTED_Q2} at {poor.sum()} of the waveform's {len(scale.varying)} "
-            "points, whose own indices are less certain than those of the whole.",
+    if poor.any() and not doubts:
+        remarks.append(
+            f"Q² is below {TRUSTED_Q2} at {poor.sum()} of the waveform's {len(poor)} varying "
+            "points, whose own indices are less certain than those of the whole."
         )
     return attrs.evolve(
         indices,
         pairs=pair_indices(fit.polynomial),
         q2=fit.q2,
         terms=len(fit.polynomial.terms),
-        doubts=doubts,
-        remarks=remarks,
+        doubts=tuple(doubts),
+        remarks=tuple(remarks),
     )

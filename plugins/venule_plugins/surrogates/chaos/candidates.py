@@ -61,24 +61,36 @@ class Neighbourhood:
 
     def pool(self, points: Points, coefficients: Floats, residuals: Floats) -> tuple[Terms, Floats]:
         """The active terms followed by the most promising candidates, and the price of each."""
-        prices = self._prices(coefficients, residuals)
-        scores = self._pulls(points, residuals) / prices
+        unexplained = float((residuals**2).sum()) / len(points)
+        expected = self._expected(coefficients, unexplained, len(points))
+        prices = self._prices(expected * len(points) / unexplained)
+        wanted = max(_LEAST_POOL, len(self._terms) // 2)
+        pool, price = self._best(wanted, self._pulls(points, residuals) / prices, prices)
+        # An active term's price is above that of staying, lest it come and go for ever.
+        return pool, np.concatenate([np.full(len(self._terms), LEAST_PRICE + 1), price])
+
+    def likeliest(
+        self, wanted: int, coefficients: Floats, unexplained: float, runs: int
+    ) -> tuple[Terms, Floats]:
+        """The active terms followed by the candidates likely to be largest, and their variances."""
+        expected = self._expected(coefficients, unexplained, runs)
+        return self._best(wanted, expected.copy(), expected)
+
+    def _best(self, wanted: int, scores: Floats, labels: Floats) -> tuple[Terms, Floats]:
+        """The active terms, then the candidates with the highest scores, and those cells' labels."""
         scores[self._stems[:, self._input] > 0] = 0
         scores[self._cell_stem, self._cell_factor] = 0
-
-        active = len(self._terms)
-        wanted = max(_LEAST_POOL, active // 2)
         order = -scores.ravel()
         count = min(2 * wanted, order.size)  # a candidate may fill several cells
         best = np.argpartition(order, count - 1)[:count]
         best = best[np.argsort(order[best])]
         stem, factor = np.divmod(best[order[best] < 0], len(self._factors))
         found = self._stems[stem] + self._factors[factor]
-        pool, where = distinct(np.concatenate([self._terms, found]))
-        price = np.full(len(pool), np.inf)
-        price[:active] = LEAST_PRICE + 1  # above the price of staying, lest a term come and go
-        np.minimum.at(price, where[active:], prices[stem, factor])
-        return pool[: active + wanted], price[: active + wanted]
+        terms, where = distinct(np.concatenate([self._terms, found]))
+        label = np.empty(len(terms))
+        active = len(self._terms)
+        label[where[active:][::-1]] = labels[stem, factor][::-1]  # its best cell is written last
+        return terms[: active + wanted], label[active : active + wanted]
 
     def _pulls(self, points: Points, residuals: Floats) -> Floats:
         """In proportion to each cell's squared correlation with the residuals."""
@@ -91,8 +103,11 @@ class Neighbourhood:
         by_cell: Floats = pulls.reshape(len(pulls), -1, len(factors)).sum(axis=1)
         return by_cell / np.maximum(lengths, 1e-300)
 
-    def _prices(self, coefficients: Floats, residuals: Floats) -> Floats:
-        """Prices rise with how rare a cell's stem and factor are, and how little they carry."""
+    def _prices(self, visibility: Floats) -> Floats:
+        """Prices rise as a cell's stem and factor get rarer, and as it gets less likely to show.
+
+        ``visibility`` is its expected variance over the least that the runs could detect.
+        """
         stems, factors = len(self._stems), len(self._factors)
         stem_uses = np.bincount(self._cell_stem, minlength=stems) + 0.5
         factor_uses = np.bincount(self._cell_factor, minlength=factors) + 0.5
@@ -100,17 +115,16 @@ class Neighbourhood:
         return np.asarray(
             LEAST_PRICE
             + 0.75 * np.maximum(rarity, 0)
-            + 1.5 * np.clip(1.5 - self._expected_size(coefficients, residuals), 0, 7)
+            + 1.5 * np.clip(1.5 - np.log(visibility), 0, 7)
         )
 
-    def _expected_size(self, coefficients: Floats, residuals: Floats) -> Floats:
-        """The logarithm of a guess at each cell's variance, over the least that could be seen.
+    def _expected(self, coefficients: Floats, unexplained: float, runs: int) -> Floats:
+        """A guess at each cell's variance, made without looking at its correlation.
 
         In a product of functions of one input each, a term's variance is in proportion to that
         of its stem times that of its factor.
         """
-        unexplained = float((residuals**2).sum()) / len(residuals)
-        visible = unexplained / len(residuals)
+        visible = unexplained / runs
         variances = (coefficients**2).sum(axis=1)
         variances[0] = 0
         whole = variances.sum() + unexplained
@@ -127,4 +141,4 @@ class Neighbourhood:
         for step in range(1, _AHEAD + 1):
             from_lower = inherited[:-step] * (self._below[step:] >= step)
             factor[step:] = np.maximum(factor[step:], from_lower)
-        return np.asarray(np.log(stem)[:, None] + np.log(factor / visible))
+        return np.outer(stem, factor)

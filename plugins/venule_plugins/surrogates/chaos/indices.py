@@ -1,13 +1,17 @@
 """Sobol indices of a fitted polynomial, with intervals for those of the model behind it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from venule.contracts.arrays import Bools, Floats
 from venule_plugins.surrogates.chaos.basis import Terms
-from venule_plugins.surrogates.chaos.fit import Fit, Polynomial
+from venule_plugins.surrogates.chaos.fit import Fit, Polynomial, average
 from venule_plugins.surrogates.chaos.regression import leave_one_out
 from venule_plugins.surrogates.outputs import share, with_whole
+
+_TAME = 0.3
 
 
 def _members(terms: Terms) -> Bools:
@@ -26,6 +30,12 @@ def _variances(polynomial: Polynomial) -> Floats:
 def _indices(polynomial: Polynomial) -> Floats:
     variances = _variances(polynomial)
     return share(_members(polynomial.terms) @ variances, variances.sum(axis=0))
+
+
+def _distance(one: Polynomial, other: Polynomial) -> Floats:
+    """The variance of the difference of two polynomials, (1 + points,)."""
+    half = average([one, Polynomial(other.terms, -other.coefficients)])
+    return np.asarray(4 * _variances(half).sum(axis=0))
 
 
 def pair_indices(polynomial: Polynomial) -> Floats:
@@ -71,13 +81,16 @@ def _sampling_variance(fit: Fit, value: Floats, weights: Floats, residuals: Floa
     return share(4 * out, variance**2)
 
 
-def index_bounds(fit: Fit, targets: Floats) -> tuple[Floats, Floats, Floats]:
+def index_bounds(
+    fit: Fit, targets: Floats, alternatives: Sequence[Polynomial]
+) -> tuple[Floats, Floats, Floats]:
     """Indices and the ends of their 95 % intervals, each (2, d, 1 + points).
 
-    An interval allows for four things:
+    An interval allows for five things:
 
     - the error of the coefficients;
     - the disagreement between fits that chose other terms;
+    - the ``alternatives``, which differ where there are no runs;
     - the variance left unexplained, all or none of which may belong to the input;
     - terms that may be there by luck, which do not count towards the lower end.
     """
@@ -88,13 +101,20 @@ def index_bounds(fit: Fit, targets: Floats) -> tuple[Floats, Floats, Floats]:
     weights, residuals = _influences(fit, targets)
 
     spread = _sampling_variance(fit, value, weights, residuals)
-    if fit.rivals:
-        spread += np.mean([(_indices(rival) - value) ** 2 for rival in fit.rivals], axis=0)
-    margin = stdtrit(max(len(targets) - len(weights), 1), 0.975) * np.sqrt(spread)
+    spread += sum((_indices(rival) - value) ** 2 for rival in fit.rivals) / max(len(fit.rivals), 1)
+    below = above = stdtrit(max(len(targets) - len(weights), 1), 0.975) * np.sqrt(spread)
 
     squares = with_whole(fit.errors**2)
     unexplained = squares.mean(axis=0) + 2 * squares.std(axis=0) / np.sqrt(len(squares))
     unexplained *= fit.amplification
+    if alternatives:
+        shifts = np.array([_indices(other) - value for other in alternatives])
+        mean, reach = shifts.mean(axis=0), 2.5 * shifts.std(axis=0)
+        below = np.hypot(below, np.maximum(reach - mean, 0))
+        above = np.hypot(above, np.maximum(reach + mean, 0))
+        # Polynomials that all blow up along one input agree on its index, and on nothing else.
+        gap = np.mean([_distance(polynomial, other) for other in alternatives], axis=0)
+        unexplained += np.maximum(gap - _TAME * variances.sum(axis=0), 0)
     whole = variances.sum(axis=0) + unexplained
 
     noise = with_whole(weights**2 @ residuals**2)
@@ -102,6 +122,6 @@ def index_bounds(fit: Fit, targets: Floats) -> tuple[Floats, Floats, Floats]:
     luck = ndtri(0.005 / (len(weights) * value.shape[1])) ** 2
     certain = np.zeros_like(variances)
     certain[: len(noise)] = variances[: len(noise)] > luck * noise
-    low = share(members @ (variances * certain), whole) - margin
-    high = share(members @ variances + unexplained, whole) + margin
+    low = share(members @ (variances * certain), whole) - below
+    high = share(members @ variances + unexplained, whole) + above
     return value, low, np.where(variances.any(axis=0), high, 1)

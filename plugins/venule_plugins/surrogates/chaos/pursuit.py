@@ -18,7 +18,7 @@ _MOST_TERMS = 400
 _RUNS_PER_TERM = 1.3  # a term that was chosen uses up more than one degree of freedom
 _PROGRESS = 0.9
 _EXACT = 1e-12
-_WORTH_A_WIDE_SEARCH = 1e-3
+_POOR_START, _POOR_END = 0.1, 1e-3  # shares left unexplained that call for a wide search
 _INDEPENDENT = 1e-6
 
 
@@ -121,9 +121,11 @@ def pursue(points: Points, targets: Floats, start: Terms | None = None) -> Terms
     inverse = Regression(points, terms).inverse
     best = state = _State(terms, points.evaluate(terms), inverse, targets)
     variation = float(targets.var(axis=0).sum()) * len(points)
-    stalls = 0
+    rounds = stalls = 0
     while stalls < 2 and state.error > _EXACT * variation > 0:
-        wide = stalls > 0 and best.error > _WORTH_A_WIDE_SEARCH * variation
+        left = best.error / variation
+        wide = (rounds == 1 and left > _POOR_START) or (stalls > 0 and left > _POOR_END)
+        rounds += 1
         state = _improve(points, targets, state, _EXACT * variation, wide)
         stalls = 0 if state.error < _PROGRESS * best.error else stalls + 1
         if state.error < best.error:

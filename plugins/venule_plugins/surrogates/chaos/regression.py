@@ -10,16 +10,21 @@ from venule.contracts.arrays import Floats
 from venule_plugins.surrogates.chaos.basis import Points, Terms
 
 _INFLUENCE_ROWS = 4096
-_RIDGE = 1e-13  # keeps the factorisation alive when the runs cannot tell terms apart
+_RIDGE = 1e-15  # keeps the factorisation alive when the runs cannot tell terms apart
 
 
-def invert(gram: Floats) -> Floats:
-    """The inverse of a Gram matrix."""
-    steadied = gram.copy()
-    steadied.flat[:: len(gram) + 1] *= 1 + _RIDGE * len(gram)
-    factor, _ = lapack.dpotrf(steadied.T, overwrite_a=True)
-    root, _ = lapack.dtrtri(factor, overwrite_c=True)
-    return np.asarray(root @ root.T)
+def gram(points: Points, terms: Terms) -> Floats:
+    """The sum over the points of each product of two terms, (p, p)."""
+    total = np.zeros((len(terms), len(terms)))
+    for _, block in points.blocks(terms):
+        total += block @ block.T
+    return total
+
+
+def cholesky(matrix: Floats) -> Floats:
+    """The upper triangular root of a Gram matrix, which is overwritten."""
+    matrix.flat[:: len(matrix) + 1] *= 1 + _RIDGE * len(matrix)
+    return np.asarray(lapack.dpotrf(matrix.T, overwrite_a=True)[0])
 
 
 def amplification(inverse: Floats, runs: int) -> float:
@@ -44,10 +49,8 @@ class Regression:
     def __init__(self, points: Points, terms: Terms) -> None:
         self.points = points
         self.terms = terms
-        gram = np.zeros((len(terms), len(terms)))
-        for _, block in points.blocks(terms):
-            gram += block @ block.T
-        self.inverse = invert(gram)
+        root, _ = lapack.dtrtri(cholesky(gram(points, terms)), overwrite_c=True)
+        self.inverse: Floats = root @ root.T
 
     def solve(self, targets: Floats) -> Floats:
         """The (p, k) coefficients that fit (n, k) targets best."""
