@@ -50,8 +50,9 @@ class Batch:
     """What a model is asked for.
 
     ``values`` is (n, d), with columns in the order of the model's parameters. ``signals``
-    names the waveforms wanted (all, if None), at ``times``, or on the model's own grid if that
-    is None. A model that draws random numbers seeds row i with ``seeds[i]``.
+    names the waveforms wanted (all, if None), at ``times``, which is (points,) or (n, points),
+    or on the model's own grid if that is None. A model that draws random numbers seeds row i
+    with ``seeds[i]``.
     """
 
     values: Floats
@@ -66,7 +67,10 @@ class Batch:
     def rows(self, chosen: slice) -> "Batch":
         """The same request for some of the rows."""
         seeds = None if self.seeds is None else self.seeds[chosen]
-        return attrs.evolve(self, values=self.values[chosen], seeds=seeds)
+        times = (
+            self.times[chosen] if self.times is not None and self.times.ndim == 2 else self.times
+        )
+        return attrs.evolve(self, values=self.values[chosen], times=times, seeds=seeds)
 
 
 @final
@@ -150,6 +154,25 @@ class Model(ABC):
     def time_unit(self) -> str:
         """The unit of output times and driving signals."""
         return ""
+
+    @property
+    def periodic(self) -> bool:
+        """Whether the signals are one beat of a steady state, which repeats at other times."""
+        return False
+
+    @property
+    def plausible(self) -> Mapping[str, tuple[float, float]]:
+        """The range in which any real measurement of an output lies, in the model's unit."""
+        return {}
+
+    @property
+    def wide_ranges(self) -> Mapping[str, tuple[float, float]]:
+        """The ranges that real patients need, for parameters whose study range is too narrow."""
+        return {}
+
+    def known_from_period(self, period: float) -> Mapping[str, float]:
+        """The parameter values that follow from a measured beat length, in `time_unit`."""
+        return {}
 
     @property
     def threaded(self) -> bool:

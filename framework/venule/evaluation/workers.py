@@ -81,5 +81,7 @@ def _check(model: Model, batch: Batch) -> None:
         if name not in batch.drives:
             raise InputError(f'this model is driven by "{name}"; give its times and values')
     times = batch.times
-    if times is not None and not (times.ndim == 1 and times.size and np.isfinite(times).all()):
+    if times is None:
+        return
+    if not (times.size and times.shape[:-1] in ((), (len(batch),)) and np.isfinite(times).all()):
         raise InputError("times must be a list of one or more finite numbers")

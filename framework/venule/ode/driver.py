@@ -12,14 +12,16 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from venule.contracts.arrays import Floats, Ints
 from venule.ode import passes
 from venule.ode import workspace as ws
+from venule.ode.course import Course, observe, phase_of, set_drives
 from venule.ode.jit import inner
 from venule.ode.kernel import LANES, call
-from venule.ode.passes import AGAIN, CANDIDATE, NODES, PASSES, PIECE, ROW, STEPS, Lanes
-from venule.ode.reading import Course, measure, observe, phase_of, set_drives
+from venule.ode.passes import AGAIN, CANDIDATE, NODES, PASSES, PIECE, ROW, Lanes
+from venule.ode.reading import measure
 
 _IDLE = -1
 _FIRST_STEP = 1e-3
@@ -33,7 +35,7 @@ class Job(NamedTuple):
     knots: Floats  # the times where any driving signal bends, from 0 to infinity
     levels: Floats  # (drives, knots)
     table: Floats  # the measures
-    times: Floats  # where to sample signals: times, or phases if by_phase
+    times: Floats  # (1 or rows, points): where to sample signals; phases if by_phase
     by_phase: bool
     sampled: Ints  # which signals
     accuracy: float
@@ -52,15 +54,16 @@ def _start_pass(layout: ws.Layout, job: Job, work: Floats, lanes: Lanes, lane: i
     n = layout.states
     for i in range(n + layout.signals):
         work[layout.state + i, lane] = lanes.start[lane, i] if i < n else 0.0
-        work[layout.scale + i, lane] = work[layout.peak + i, lane]
         for j in range(n):
             work[layout.transition + i * n + j, lane] = i == j
     for slot in range(layout.peak, layout.transition):
         work[slot, lane] = 0.0
     work[ws.PHASE, lane], work[ws.ACCEPTED, lane] = 0.0, 1.0
     work[ws.WANTED, lane], work[ws.REACH, lane] = _FIRST_STEP, math.inf
+    # A finer pass also looks more closely, so it can find what a coarser one stepped over.
+    work[ws.LONGEST, lane], work[ws.STEPS, lane] = 0.7 * work[ws.TOLERANCE, lane] ** (1 / 3), 0
     counts = lanes.counts[lane]
-    counts[STEPS] = counts[NODES] = counts[PIECE] = 0
+    counts[NODES] = counts[PIECE] = 0
     counts[PASSES] += 1
     set_drives(work, lane, layout.drive, job.knots, job.levels, counts[PIECE])
 
@@ -70,78 +73,97 @@ def _load(layout: ws.Layout, job: Job, work: Floats, lanes: Lanes, lane: int, ro
     for k in range(job.values.shape[1]):
         work[layout.parameter + k, lane] = job.values[row, k]
     call(layout.prepare, work)
-    for i in range(layout.states):
-        lanes.start[lane, i] = work[layout.initial + i, lane]
-    for slot in range(layout.peak, layout.transition):
-        work[slot, lane] = 0.0
     for column in range(lanes.counts.shape[1]):
         lanes.counts[lane, column] = 0
-    lanes.counts[lane, ROW], lanes.distance[lane] = row, math.inf
-    work[ws.TOLERANCE, lane] = passes.first_tolerance(layout, job.accuracy)
+    lanes.counts[lane, ROW] = row
+    passes.before_first(layout, work, lanes, lane, job.accuracy)
     _start_pass(layout, job, work, lanes, lane)
 
 
 @inner
 def _keep_node(layout: ws.Layout, work: Floats, counts: Ints, nodes: Floats, lane: int) -> None:
-    for column in range(nodes.shape[2]):
-        nodes[lane, counts[lane, NODES], column] = work[layout.node + column, lane]
+    node, source = nodes[lane, counts[lane, NODES]], work[layout.node :]
+    for column in range(len(node)):
+        node[column] = source[column, lane]
     counts[lane, NODES] += 1
 
 
 @inner
 def _march(layout: ws.Layout, job: Job, work: Floats, counts: Ints, nodes: Floats) -> bool:
     """Step until some lane has an event. Return whether the room for nodes is used up."""
-    full = eventful = False
-    while not (full or eventful):
+    busy = recording = most_nodes = 0
+    most_steps = 0.0
+    for lane in range(LANES):
+        if counts[lane, ROW] != _IDLE:
+            busy |= 1 << lane
+            recording |= counts[lane, CANDIDATE] << lane
+            most_nodes = max(most_nodes, counts[lane, NODES])
+            most_steps = max(most_steps, work[ws.STEPS, lane])
+    room = nodes.shape[1] - 1 - most_nodes
+    for _ in range(min(room, job.max_steps - int(most_steps))):
         call(layout.step, work)
+        accepted = events = 0
         for lane in range(LANES):
-            if counts[lane, ROW] == _IDLE:
-                continue
-            counts[lane, STEPS] += 1
-            if counts[lane, CANDIDATE] and work[ws.ACCEPTED, lane]:
-                _keep_node(layout, work, counts, nodes, lane)
-                full |= counts[lane, NODES] + 1 >= nodes.shape[1]
-            if counts[lane, STEPS] > job.max_steps:
-                work[ws.EVENT, lane] = ws.UNRESOLVED
-            eventful |= work[ws.EVENT, lane] != ws.NONE
-    return full
+            accepted |= (work[ws.ACCEPTED, lane] > 0) << lane
+            events |= (work[ws.EVENT, lane] > 0) << lane
+        accepted &= recording
+        while accepted:
+            _keep_node(layout, work, counts, nodes, trailing_zeros(accepted))  # type: ignore[call-arg, unused-ignore]
+            accepted &= accepted - 1
+        if events & busy:
+            break
+    for lane in range(LANES):
+        if work[ws.STEPS, lane] >= job.max_steps:
+            work[ws.EVENT, lane] = ws.UNRESOLVED
+    return bool(room < _FIRST_CAPACITY // 8)
 
 
 @inner
-def _finish(
+def _read(
     layout: ws.Layout, job: Job, work: Floats, probe: Floats, counts: Ints, nodes: Floats, lane: int
-) -> None:
-    """Write the outputs of a row whose last pass is the answer."""
+) -> int:
+    """Write the outputs of a row whose last pass was confirmed, or return AGAIN."""
     call(layout.observe, work)
     _keep_node(layout, work, counts, nodes, lane)
     for slot in range(layout.parameter, layout.size):
+        value, copies = work[slot, lane], probe[slot]
         for other in range(LANES):
-            probe[slot, other] = work[slot, lane]
-    row, span = counts[lane, ROW], work[ws.SPAN, lane]
-    course = Course(layout, nodes[lane, : counts[lane, NODES]], probe, job.knots, job.levels, span)
+            copies[other] = value
+    n, row, span = layout.states, counts[lane, ROW], work[ws.SPAN, lane]
+    means, peaks = work[layout.state + n :, lane], work[layout.peak + n :, lane]
+    kept = nodes[lane, : counts[lane, NODES]]
+    course = Course(layout, kept, probe, job.knots, job.levels, span, job.accuracy, peaks)
+    sensitivity = measure(course, job.table, means, job.measures[row])
+    if passes.after_reading(work, lane, job.accuracy, sensitivity) == AGAIN:
+        for m in range(len(job.table)):
+            job.measures[row, m] = math.nan
+        return AGAIN
     job.span[row] = span
-    measure(course, job.table, work[layout.state + layout.states :, lane], job.measures[row])
     signals = layout.node + 1 + 2 * layout.states
-    for first in range(0, len(job.times), LANES):
-        used = min(LANES, len(job.times) - first)
+    times = job.times[row % len(job.times)]
+    for first in range(0, len(times), LANES):
+        used = min(LANES, len(times) - first)
         for k in range(used):
-            time = job.times[first + k]
+            time = times[first + k]
             probe[ws.PHASE, k] = time if job.by_phase else phase_of(course, time)
         observe(course, used)
         for s in range(len(job.sampled)):
             for k in range(used):
                 job.signals[s, row, first + k] = probe[signals + job.sampled[s], k]
+    return ws.NONE
 
 
 @inner
-def _respond(layout: ws.Layout, job: Job, work: Floats, lanes: Lanes, lane: int) -> int:
+def _respond(
+    layout: ws.Layout, job: Job, work: Floats, probe: Floats, lanes: Lanes, nodes: Floats, lane: int
+) -> int:
     """Act on a lane's event. Return its row's status, or AGAIN if the row goes on."""
     event, counts = int(work[ws.EVENT, lane]), lanes.counts[lane]
     if event == ws.ARRIVED and work[ws.PHASE, lane] < 1:
         counts[PIECE] += 1
         set_drives(work, lane, layout.drive, job.knots, job.levels, counts[PIECE])
         return AGAIN
-    job.steps[counts[ROW]] += counts[STEPS]
+    job.steps[counts[ROW]] += int(work[ws.STEPS, lane])
     if event != ws.ARRIVED:
         status = passes.after_failure(layout, work, lanes, lane, job.accuracy, event)
     elif layout.periodic:
@@ -149,6 +171,8 @@ def _respond(layout: ws.Layout, job: Job, work: Floats, lanes: Lanes, lane: int)
         status = passes.after_beat(layout, work, lanes, lane, job.accuracy)
     else:
         status = passes.after_course(layout, work, lanes, lane, job.accuracy)
+    if status == ws.NONE:
+        status = _read(layout, job, work, probe, lanes.counts, nodes, lane)
     if status == AGAIN:
         if layout.periodic and counts[PASSES] >= job.max_passes:
             return ws.NOT_PERIODIC
@@ -156,7 +180,7 @@ def _respond(layout: ws.Layout, job: Job, work: Floats, lanes: Lanes, lane: int)
     return status
 
 
-@numba.njit
+@numba.njit()
 def _aligned(slots: int) -> Floats:
     """A workspace whose rows start on cache lines."""
     raw = np.zeros(slots * LANES + 8)
@@ -174,12 +198,14 @@ def _solver(sources: str) -> Callable[[ws.Layout, Job], None]:
         work, probe = _aligned(layout.size), _aligned(layout.size)
         nodes = np.empty((LANES, _FIRST_CAPACITY, 1 + n + width))
         lanes = Lanes(
-            np.empty((LANES, passes.JUMPED + 1), np.int64),
-            np.empty((LANES, n)),
-            np.zeros((LANES, width)),
-            np.empty(LANES),
-            np.empty(n),
-            np.empty((3, n, n)),
+            counts=np.empty((LANES, passes.JUMPED + 1), np.int64),
+            start=np.empty((LANES, n)),
+            last=np.zeros((LANES, width)),
+            distance=np.empty(LANES),
+            jump=np.empty((LANES, n)),
+            trust=np.empty(LANES),
+            change=np.empty(n),
+            matrices=np.empty((3, n, n)),
         )
         counts, rows = lanes.counts, len(job.values)
         loaded = finished = 0
@@ -200,9 +226,7 @@ def _solver(sources: str) -> Callable[[ws.Layout, Job], None]:
             for lane in range(LANES):
                 if counts[lane, ROW] == _IDLE or work[ws.EVENT, lane] == ws.NONE:
                     continue
-                status = _respond(layout, job, work, lanes, lane)
-                if status == ws.NONE:
-                    _finish(layout, job, work, probe, counts, nodes, lane)
+                status = _respond(layout, job, work, probe, lanes, nodes, lane)
                 if status != AGAIN:
                     job.status[counts[lane, ROW]] = status
                     counts[lane, ROW] = _IDLE

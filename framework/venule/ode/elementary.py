@@ -1,17 +1,19 @@
-"""Elementary functions as branch-free polynomials, good to about 1e-14.
+"""Elementary functions as branch-free polynomials, good to about 1e-12.
 
 A call into the C library would serve one lane at a time. Each function here reduces its
-argument to a short range and sums a Taylor series there.
+argument to a short range and sums a series there.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
-from venule.ode.expression import Node, apply, rebuild, transform, where
+from venule.ode.expression import Node, apply, magnitude, rebuild, transform, where
 
 
 def _split(digits: str) -> tuple[float, float]:
@@ -24,19 +26,33 @@ _LN2 = _split("0.693147180559945309417232121458")
 _PI = _split("3.141592653589793238462643383279")
 
 
-def _series(x: Any, coefficients: Sequence[float]) -> Any:
-    total: Any = coefficients[-1]
-    for coefficient in reversed(coefficients[:-1]):
-        total = total * x + coefficient
-    return total
+def _economised(taylor: Sequence[float], low: float, high: float, terms: int) -> list[float]:
+    """A Taylor series cut down to fewer terms for a short range, by way of Chebyshev's."""
+    series = Polynomial(taylor).convert(domain=[low, high], kind=Chebyshev).truncate(terms)
+    return [float(c) for c in series.convert(kind=Polynomial).coef]
+
+
+_EXPM1 = _economised([1 / math.factorial(n + 1) for n in range(16)], -0.35, 0.35, 9)
+_ARTANH = _economised([2 / (2 * n + 1) for n in range(16)], 0, 0.03, 6)
+_SIN = _economised([(-1) ** n / math.factorial(2 * n + 1) for n in range(16)], 0, 2.47, 7)
+_ARCTAN = _economised([(-1) ** n / (2 * n + 1) for n in range(24)], 0, 0.172, 9)
+
+
+def _series(x: Any, coefficients: Sequence[Any]) -> Any:
+    """Sum a polynomial by Estrin's scheme, whose products need not wait for one another."""
+    while len(coefficients) > 1:
+        pairs = itertools.zip_longest(coefficients[::2], coefficients[1::2], fillvalue=0.0)
+        coefficients, x = [even + odd * x for even, odd in pairs], x * x
+    return coefficients[0]
 
 
 def _exponential_parts(x: Any) -> tuple[Any, Any]:
     """Return 2^k and exp(r) − 1, where x = k ln 2 + r."""
-    x = where(x > 709.4, 709.4, where(x < -708, -708, x))
+    x = where(x < -708, -708, x)
+    x = where(x > 709.4, 709.4, x)
     k = np.floor(x * (1 / math.log(2)) + 0.5)
     r = x - k * _LN2[0] - k * _LN2[1]
-    return apply("two_to_the", k), r * _series(r, [1 / math.factorial(n) for n in range(1, 12)])
+    return apply("two_to_the", k), r * _series(r, _EXPM1)
 
 
 def _exp(x: Any) -> Any:
@@ -59,13 +75,13 @@ def _log(x: Any) -> Any:
     k = apply("exponent", x * math.sqrt(2))
     mantissa = x * apply("two_to_the", -k)
     s = (mantissa - 1) / (mantissa + 1)
-    value = k * math.log(2) + s * _series(s * s, [2 / (2 * n + 1) for n in range(9)])
+    value = k * math.log(2) + s * _series(s * s, _ARTANH)
     return where(x > 0, where(x < 6e307, value, math.inf), where(x == 0, -math.inf, math.nan))
 
 
 def _log1p(x: Any) -> Any:
     rounded = 1 + x
-    return _log(rounded) + where(abs(x) < 0.5, (x - (rounded - 1)) * (2 - rounded), 0.0)
+    return _log(rounded) + where(magnitude(x) < 0.5, (x - (rounded - 1)) * (2 - rounded), 0.0)
 
 
 def _is_odd(whole: Any) -> Any:
@@ -75,7 +91,7 @@ def _is_odd(whole: Any) -> Any:
 def _power(base: Any, exponent: Any) -> Any:
     if exponent.operation == "constant" and not float.fromhex(exponent.value).is_integer():
         return _exp(exponent * _log(base))
-    size = where(exponent == 0, 1.0, _exp(exponent * _log(abs(base))))
+    size = where(exponent == 0, 1.0, _exp(exponent * _log(magnitude(base))))
     signed = where(np.floor(exponent) == exponent, where(_is_odd(exponent), -size, size), math.nan)
     return where(base < 0, signed, size)
 
@@ -84,16 +100,16 @@ def _sine(x: Any, lead: float) -> Any:
     """Return sin(x + lead·π)."""
     turns = np.floor(x * (1 / math.pi) + (lead + 0.5))
     r = x - (turns - lead) * _PI[0] - (turns - lead) * _PI[1]
-    value = r * _series(r * r, [(-1) ** n / math.factorial(2 * n + 1) for n in range(10)])
+    value = r * _series(r * r, _SIN)
     return where(_is_odd(turns), -value, value)
 
 
 def _arctan(x: Any) -> Any:
-    size = abs(x)
+    size = magnitude(x)
     far, middle = size > math.tan(3 * math.pi / 8), size > math.tan(math.pi / 8)
     r = where(far, -1, where(middle, size - 1, size)) / where(far, size, where(middle, size + 1, 1))
     offset = where(far, math.pi / 2, where(middle, math.pi / 4, 0.0))
-    value = offset + r * _series(r * r, [(-1) ** n / (2 * n + 1) for n in range(17)])
+    value = offset + r * _series(r * r, _ARCTAN)
     return where(x < 0, -value, value)
 
 

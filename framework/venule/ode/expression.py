@@ -32,6 +32,8 @@ class Node(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **_: Any) -> Any:
         if method != "__call__" or ufunc.__name__ not in _UFUNCS:
             raise TypeError(f"{ufunc.__name__} is not among the functions that can be compiled")
+        if any(isinstance(value, np.ndarray) and value.ndim for value in inputs):
+            return ufunc(*(np.asarray(value, dtype=object) for value in inputs))
         return _UFUNCS[ufunc.__name__](*map(as_node, inputs))
 
     def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -47,7 +49,7 @@ class Node(NDArrayOperatorsMixin):
     def __float__(self) -> float:
         raise TypeError(
             "a time, state or parameter was handed to code that needs a plain number; "
-            "use arithmetic and the elementary functions of numpy"
+            "use arithmetic and numpy's elementary functions, such as np.exp"
         )
 
     def is_constant(self, value: float) -> bool:
@@ -113,6 +115,11 @@ def apply(operation: str, *values: Any) -> Node:
 
 def where(condition: Any, yes: Any, no: Any) -> Node:
     return apply("where", condition, yes, no)
+
+
+def magnitude(value: Any) -> Node:
+    """An absolute value for the solver's own use: one instruction, but no switch or slope."""
+    return apply("fabs", value)
 
 
 def _power(base: Node, exponent: Node) -> Any:

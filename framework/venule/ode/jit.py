@@ -13,5 +13,10 @@ def inner(function: Function) -> Function:
 
     Without reference counts, passing arrays between such functions is free.
     """
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {
+        "_nrt": False,
+        "forceinline": True,
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+    }
     return cast("Function", numba.njit(error_model="numpy", **options)(function))

@@ -12,7 +12,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import cfunc, types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from venule.ode.elementary import expand
@@ -56,11 +55,10 @@ def _compile(digest: str) -> Any:
         _inline(digest, workspace)
 
     kernel.__qualname__ = f"kernel_{digest}"  # numba names its cache files after this
-    return cfunc(types.void(types.CPointer(types.float64)), cache=True)(kernel)
+    return cfunc("void(CPointer(float64))", cache=True)(kernel)
 
 
-@intrinsic(prefer_literal=True)
-def _inline(_: Any, digest: Any, workspace: Any) -> Any:
+def _typed_inline(_: Any, digest: Any, workspace: Any) -> Any:
     instructions, stores = _programs[digest.literal_value]
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
@@ -105,12 +103,11 @@ def _emit(builder: Any, operation: str, operands: list[Any]) -> Any:
         return builder.fsub(builder.bitcast(bits, _FLOATS), biased)
 
     signature = ir.FunctionType(_FLOATS, [_FLOATS])
-    name = f"llvm.{operation}.v{LANES}f64"  # sqrt and floor
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
+    name = f"llvm.{operation}.v{LANES}f64"  # sqrt, floor and fabs
+    return builder.call(builder.module.declare_intrinsic(name, fnty=signature), operands)
 
 
-@intrinsic
-def call(_: Any, address: Any, workspace: Any) -> Any:
+def _typed_call(_: Any, address: Any, workspace: Any) -> Any:
     """In compiled code, run the kernel at ``address``.
 
     An address, unlike a compiled function, leaves the caller's disk cache valid for any model.
@@ -123,3 +120,7 @@ def call(_: Any, address: Any, workspace: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(address, workspace), generate
+
+
+_inline: Any = intrinsic(prefer_literal=True)(_typed_inline)
+call: Any = intrinsic(_typed_call)

@@ -18,11 +18,10 @@ AGAIN = -1
 
 _COARSE = 2e-3  # the tolerance of beats that are still far from periodic
 _FINE = 0.1  # of the accuracy: the loosest tolerance whose pass may be the answer
-_TIGHTEST = 1e-12
 _TRUST = 0.5  # the farthest jump beyond a plain beat, relative to each state's size
 
 # Columns of Lanes.counts.
-ROW, PASSES, STEPS, NODES, PIECE, CANDIDATE, JUMPED = range(7)
+ROW, PASSES, NODES, PIECE, CANDIDATE, JUMPED = range(6)
 
 
 class Lanes(NamedTuple):
@@ -31,14 +30,27 @@ class Lanes(NamedTuple):
     counts: Ints
     start: Floats  # the states that this pass started from
     last: Floats  # the image of the last beat, or the end of the last time course
-    distance: Floats
+    distance: Floats  # from the last start to the periodic state, relative
+    jump: Floats  # what was added to the image to make this start, relative
+    trust: Floats  # the longest jump allowed
     change: Floats
     matrices: Floats
 
 
 @inner
-def first_tolerance(layout: ws.Layout, accuracy: float) -> float:
-    return max(_COARSE, accuracy) if layout.periodic else 3 * _FINE * accuracy
+def before_first(layout: ws.Layout, work: Floats, lanes: Lanes, lane: int, accuracy: float) -> None:
+    """Set up the first pass of a new row."""
+    for i in range(layout.states):
+        lanes.start[lane, i], lanes.jump[lane, i] = work[layout.initial + i, lane], 0.0
+    for slot in range(layout.scale, layout.peak):
+        work[slot, lane] = 0.0
+    lanes.distance[lane], lanes.trust[lane] = math.inf, _TRUST
+    work[ws.TOLERANCE, lane] = max(_COARSE, accuracy) if layout.periodic else 3 * _FINE * accuracy
+
+
+@inner
+def _tightest(accuracy: float) -> float:
+    return max(1e-5 * accuracy, 1e-12)
 
 
 @inner
@@ -54,7 +66,7 @@ def after_course(layout: ws.Layout, work: Floats, lanes: Lanes, lane: int, accur
         return ws.NONE
     lanes.counts[lane, CANDIDATE] = True
     work[ws.TOLERANCE, lane] /= 8
-    return AGAIN if work[ws.TOLERANCE, lane] >= _TIGHTEST else ws.UNRESOLVED
+    return AGAIN if work[ws.TOLERANCE, lane] >= _tightest(accuracy) else ws.UNRESOLVED
 
 
 @inner
@@ -70,6 +82,8 @@ def after_beat(layout: ws.Layout, work: Floats, lanes: Lanes, lane: int, accurac
     for i in range(n):
         for j in range(n):
             monodromy[i, j] = work[layout.monodromy + i * n + j, lane] * size[j] / size[i]
+    for i in range(n + layout.signals):
+        work[layout.scale + i, lane] = work[layout.peak + i, lane]
     correction(monodromy, change, scratch)
     stable = is_stable(monodromy, scratch)
 
@@ -78,26 +92,44 @@ def after_beat(layout: ws.Layout, work: Floats, lanes: Lanes, lane: int, accurac
         distance = max(distance, abs(change[i]) if math.isfinite(change[i]) else math.inf)
         change[i] = start[i] + change[i] * size[i] - image[i]
         jump = max(jump, abs(change[i]) / size[i])
-    if counts[CANDIDATE] and stable and distance <= accuracy:
+    done = counts[CANDIDATE] and stable and distance <= accuracy
+
+    # Newton's method would also find an orbit that no real sequence of beats settles on, so an
+    # unstable beat is simply followed. It can also cycle across a kink, so each overshoot
+    # shortens the jumps after it.
+    last_distance, last_jump = lanes.distance[lane], lanes.jump[lane]
+    agreement = 0.0
+    for i in range(n):
+        agreement += change[i] / size[i] * last_jump[i]
+    trust = lanes.trust[lane]
+    overshot = agreement < 0 and distance > 30 * work[ws.TOLERANCE, lane]
+    lanes.trust[lane] = trust / 2 if overshot else min(1.2 * trust, _TRUST)
+    jumps = stable and distance < math.inf and jump > 0
+    for i in range(n):
+        step = change[i] * min(1.0, lanes.trust[lane] / jump) if jumps else 0.0
+        start[i], last_jump[i] = image[i] + step, step / size[i]
+    counts[JUMPED], lanes.distance[lane] = jumps, distance
+    if done:
         return ws.NONE
 
-    # Newton's method would also find an orbit that no real sequence of beats settles on, and it
-    # can cycle; plain beats are the fallback for both.
-    jumps = (
-        stable and distance < math.inf and (distance < lanes.distance[lane] or not counts[JUMPED])
-    )
-    for i in range(n):
-        start[i] = image[i] + change[i] * min(1.0, _TRUST / jump) if jumps and jump else image[i]
+    tolerance, fine = work[ws.TOLERANCE, lane], _FINE * accuracy
+    tighter = min(tolerance, max(0.01 * distance, fine))
+    # A distance that is small, or that has stopped shrinking, may be the steps' own error.
+    stalled = counts[PASSES] > 4 and distance > last_distance / 2 and tolerance > fine
+    if stalled or distance < max(30 * tolerance, 10 * accuracy):
+        tighter = min(tighter, tolerance / 3)
+    counts[CANDIDATE] = tighter <= min(fine, tolerance / 3)
+    work[ws.TOLERANCE, lane] = max(tighter, _tightest(accuracy))
+    return AGAIN
+
+
+@inner
+def after_reading(work: Floats, lane: int, accuracy: float, sensitivity: float) -> int:
+    """Return AGAIN if the time of a flat peak or a shallow crossing needs a finer pass."""
     tolerance = work[ws.TOLERANCE, lane]
-    target = max(0.01 * distance, _FINE * accuracy)
-    # A small distance that is not shrinking is the steps' own error.
-    tighter = tolerance / 3 if distance < 30 * tolerance or distance < 10 * accuracy else tolerance
-    work[ws.TOLERANCE, lane] = max(min(target, tighter), _TIGHTEST)
-    counts[CANDIDATE] = (
-        work[ws.TOLERANCE, lane] <= min(_FINE * accuracy, tolerance / 3)
-        or tolerance < 3 * _TIGHTEST
-    )
-    counts[JUMPED], lanes.distance[lane] = jumps, distance
+    if tolerance * sensitivity <= accuracy or tolerance <= 0.001 * accuracy:
+        return ws.NONE
+    work[ws.TOLERANCE, lane] = max(accuracy / sensitivity / 3, 0.001 * accuracy)
     return AGAIN
 
 
@@ -110,6 +142,7 @@ def after_failure(
     if counts[JUMPED]:
         for i in range(layout.states):
             lanes.start[lane, i] = lanes.last[lane, i]
+        lanes.trust[lane] /= 2
     elif work[ws.TOLERANCE, lane] > _FINE * accuracy:
         work[ws.TOLERANCE, lane] = _FINE * accuracy
     else:

@@ -51,8 +51,8 @@ def build(system: "System", parameters: Sequence[str]) -> Program:
     states, signals = list(traced.initial), list(traced.signals)
     n, width = len(states), len(states) + len(signals)
     every_switch = len(find_switches([*traced.rates.values(), *traced.signals.values()], bool))
-    sizes = (width, width, width + every_switch, width * n, 1 + n + width, n, n, n * n)
-    sizes += (2 * len(system.drives), len(parameters) + 1)
+    sizes = [width, width, width + every_switch, width * n, 1 + n + width, n, n, n * n]
+    sizes += [2 * len(system.drives), len(parameters) + 1]  # the blocks of a Layout, in order
     starts = itertools.accumulate(sizes, initial=ws.FIXED_SLOTS)
     layout = ws.Layout(n, len(signals), system.period is not None, *starts)
 
@@ -70,14 +70,13 @@ def build(system: "System", parameters: Sequence[str]) -> Program:
     y = [symbol(layout.state + i) for i in range(width)]
     node = dict(enumerate([symbol(ws.PHASE), *y[:n], *rates], layout.node))
     close, followed = _closing(layout, placed(traced.image), y)
-    longest = 0.7 * symbol(ws.TOLERANCE) ** (1 / 3)  # so that a finer pass also looks more closely
     step = step_assignments(
         layout,
         rates,
         find_switches(rates, lambda slot: slot < layout.parameter),
         placed(traced.guards),
         stop=np.minimum(symbol(ws.NEXT_KNOT) / span, 1.0) if system.drives else 1.0,
-        longest=np.minimum(longest, system.max_step / span) if system.max_step else longest,
+        max_step=system.max_step / span if system.max_step else 1.0,
         followed=followed if layout.periodic else [],
     )
     kernels = {"step": step | node, "observe": node | {ws.SPAN: span}, "close": close}
@@ -180,7 +179,7 @@ def _compile(
             return operands[0] * store(inverse)
         return rebuild(node, [store(operand) for operand in operands])
 
-    addresses = {}
+    addresses: dict[str, Any] = {}
     for name, assignments in kernels.items():
         roots = transform([number(value) for value in assignments.values()], rule)
         addresses[name] = compile_kernel(dict(zip(assignments, map(store, roots), strict=True)))

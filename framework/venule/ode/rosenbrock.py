@@ -42,7 +42,7 @@ class Shifted:
         return x
 
     def propagate(self, perturbation: Vector) -> list[Any]:
-        """exp(hJ) times a vector, to second order and L-stably: P(3P − 1 − P²), P = (I − hJ/2)⁻¹."""
+        """exp(hJ) times a vector, L-stably to order 2: 3P² − P − P³, with P = (I − hJ/2)⁻¹."""
         powers = [perturbation]
         for _ in range(3):
             powers.append([self.shift * x for x in self.solve(powers[-1])])

@@ -5,19 +5,19 @@ enough to resolve them. Every comparison in the equations is a switch, such as a
 A step may cross a switch only at its very end, so that it sees smooth equations.
 """
 
-import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from venule.ode import workspace as ws
 from venule.ode.derivative import derivative, jacobian
-from venule.ode.expression import Node, inputs_of, substitute, symbol, walk, where
+from venule.ode.expression import Node, inputs_of, magnitude, substitute, symbol, walk, where
 from venule.ode.rosenbrock import rodas3
 
 _SHORTEST = 1e-15  # of the span; a phase near 1 cannot advance by much less
+_INSTANT = 1e-12
 _OVERSHOOT = 0.05  # the share of a step that may lie beyond a switch
 _INTERPOLATION = 0.2  # a cubic departs from its parabola by this share of the trapezoid defect
 
@@ -39,20 +39,20 @@ def step_assignments(
     guards: Sequence[Node],
     *,
     stop: Any,
-    longest: Any,
+    max_step: Any,
     followed: Sequence[int],
 ) -> dict[int, Any]:
     """Build the kernel from the rates by phase of the states and of the signals' integrals.
 
-    ``stop`` is a phase to land on, ``longest`` the longest step, and ``followed`` the rows of
+    ``stop`` is a phase to land on, ``max_step`` the author's limit on a step, and ``followed`` the rows of
     the transition matrix that are needed.
     """
     n = layout.states
     phase, wanted, reach, tolerance = map(symbol, (ws.PHASE, ws.WANTED, ws.REACH, ws.TOLERANCE))
     y = [symbol(layout.state + i) for i in range(len(rates))]
-    free = np.minimum(wanted, reach)
+    free = _smaller(wanted, reach)
     arrives = free >= stop - phase
-    h = where(arrives, np.maximum(stop - phase, _SHORTEST), free)
+    h = where(arrives, _larger(stop - phase, _SHORTEST), free)
     end = where(arrives, stop, phase + h)
 
     def at_end(roots: Sequence[Node], states: Sequence[Any]) -> list[Node]:
@@ -65,9 +65,9 @@ def step_assignments(
     squared_error: Any = 0.0
     for i, new in enumerate(step.result):
         size = (
-            _larger(abs(y[i]), abs(new))
+            _larger(magnitude(y[i]), magnitude(new))
             if i < n
-            else _larger(abs(rates[i]), abs(step.last_rates[i]))
+            else _larger(magnitude(rates[i]), magnitude(step.last_rates[i]))
         )
         peak = _larger(symbol(layout.peak + i), size)
         allowed = tolerance * _larger(peak, symbol(layout.scale + i)) + ws.NEGLIGIBLE
@@ -82,38 +82,34 @@ def step_assignments(
         column = step.factors.propagate([symbol(slot) for slot in slots])
         on_accept |= {slots[i]: column[i] for i in followed}
 
-    crossed: Any = math.inf  # where in this step the first switch lies, as a share of it
-    ahead: Any = math.inf  # the same for switches beyond the step, by straight extrapolation
-    for slot, switch in enumerate(switches, layout.peak + len(rates)):
-        for before, after in _margins(switch, at_end(switch.operands, step.embedded)):
-            size = _larger(abs(before), abs(after))
-            # A margin that has died away would otherwise flicker with round-off.
-            matters = size > 0.01 * tolerance * symbol(slot)
-            share = before / (before - after)
-            crossed = where(
-                matters & (share >= 0) & (share <= 1) & (share < crossed), share, crossed
-            )
-            ahead = where(matters & (share > 1) & (share < ahead), share, ahead)
-            on_accept[slot] = where(size < math.inf, _larger(symbol(slot), size), symbol(slot))
-
+    # A margin that has died away would otherwise flicker with round-off.
+    faint = where(h < _INSTANT, 0, 0.01 * tolerance)
+    crossed, last, ahead, margins = _locate(
+        layout, switches, lambda roots: at_end(roots, step.embedded), faint
+    )
     near = 0.1 * tolerance  # a switch that close is as good as hit
     long_crossing = (crossed <= 1) & (h > 2 * near)
-    accept = (squared_error <= 1) & ~(long_crossing & (crossed < 1 - _OVERSHOOT))
-    factor = 0.85 * (squared_error + 1e-30) ** (-1 / 6)
+    blurred = (crossed < 1 - _OVERSHOOT) | ((last - crossed) * h > near)  # two may hide a pulse
+    # No step is short enough for a jump in the rate of a state that has been 0 so far.
+    accurate = squared_error <= where((crossed <= 1) & (h < _INSTANT), 1e300, 1)
+    accept = accurate & ~(long_crossing & blurred)
+    on_accept |= margins
+    root = np.sqrt(np.sqrt(np.sqrt(squared_error)))
+    factor = 0.85 / (root * np.sqrt(np.sqrt(root)))  # error^(−5/16): near −1/3, and far cheaper
     resized = h * where(factor > 5, 5, where(factor > 0.2, factor, 0.2))
     # A step that a switch cut short or spoilt says little about the smooth stretch after it.
     keep = where(
         accept, (h < wanted) & (resized < wanted), long_crossing & (squared_error < math.inf)
     )
-    next_wanted = np.minimum(where(keep, wanted, resized), longest)
+    next_wanted = _smaller(where(keep, wanted, resized), _smaller(symbol(ws.LONGEST), max_step))
     # After a refusal, aim just short of the switch; after a success, just past it.
-    short = h * np.minimum(0.98 * crossed, where(symbol(ws.ACCEPTED), 1.0, 0.7))
+    short = h * _smaller(0.98 * crossed, where(symbol(ws.ACCEPTED), 1.0, 0.7))
     next_reach = where(accept, 1.02 * (ahead - 1) * h, where(long_crossing, short, math.inf))
 
     stuck = where(np.isnan(squared_error), ws.NOT_FINITE, ws.UNRESOLVED)
     event = where(accept & arrives, ws.ARRIVED, where(next_wanted < _SHORTEST, stuck, ws.NONE))
     for code, guard in reversed(list(enumerate(guards, ws.GUARD))):
-        event = where(guard, code, event)
+        event = where(guard | (accept & at_end([guard], step.result)[0]), code, event)
 
     return {
         **{slot: where(accept, new, symbol(slot)) for slot, new in on_accept.items()},
@@ -121,7 +117,36 @@ def step_assignments(
         ws.REACH: _larger(next_reach, near),
         ws.ACCEPTED: accept,
         ws.EVENT: event,
+        ws.STEPS: symbol(ws.STEPS) + 1,
     }
+
+
+def _locate(
+    layout: ws.Layout,
+    switches: Sequence[Node],
+    at_end: Callable[[Sequence[Node]], list[Node]],
+    faint: Node,
+) -> tuple[Any, Any, Any, dict[int, Any]]:
+    """Where the switches lie, in lengths of this step, by straight lines through their margins.
+
+    Return the first and the last within the step, the first beyond it, and each margin's peak.
+    A margin below ``faint`` times its peak is ignored.
+    """
+    first: Any = math.inf
+    last: Any = 0.0
+    ahead: Any = math.inf
+    peaks = {}
+    for slot, switch in enumerate(switches, layout.peak + layout.states + layout.signals):
+        for before, after in _margins(switch, at_end(switch.operands)):
+            size = _larger(magnitude(before), magnitude(after))
+            share = where(size > faint * symbol(slot), before / (before - after), math.nan)
+            inside = (share >= 0) & (share <= 1)
+            first = where(inside, _smaller(first, share), first)
+            # Past a floor other margins have jumped, so anything may lie in the rest of the step.
+            last = where(inside, 2.0 if switch.operation == "floor" else _larger(last, share), last)
+            ahead = where(share > 1, _smaller(ahead, share), ahead)
+            peaks[slot] = where(size < math.inf, _larger(symbol(slot), size), symbol(slot))
+    return first, last, ahead, peaks
 
 
 def _larger(a: Any, b: Any) -> Node:
@@ -129,9 +154,14 @@ def _larger(a: Any, b: Any) -> Node:
     return where(a < b, b, a)
 
 
+def _smaller(a: Any, b: Any) -> Node:
+    return where(b < a, b, a)
+
+
 def _margins(switch: Node, operands_at_end: Sequence[Node]) -> list[tuple[Any, Any]]:
     """Quantities that change sign at the switch, at both ends of the step."""
     if switch.operation == "floor":
         (before,), (after,) = switch.operands, operands_at_end
         return [(before - edge, after - edge) for edge in (switch, switch + 1)]
-    return [(functools.reduce(np.subtract, switch.operands), np.subtract(*operands_at_end))]
+    (a, b), (later_a, later_b) = switch.operands, operands_at_end
+    return [(a - b, later_a - later_b)]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from venule.ode.program import Program
 
 GRID_POINTS = 201
-_BEAT_STEPS, _COURSE_STEPS = 50_000, 1_000_000
+_BEAT_STEPS, _COURSE_STEPS = 20_000, 1_000_000  # in one pass, at the default accuracy
 
 
 @final
@@ -92,27 +92,32 @@ class System:
     ) -> Solution:
         """Solve for every set of parameters, on this thread and without the GIL.
 
-        ``signals`` (all, if None) are sampled at ``times``, or evenly over the span. A time
-        course runs from 0 to ``until``: by default the last of the times, or else the end of
-        the driving signals. ``accuracy`` is relative to the largest magnitude of each quantity.
+        ``signals`` (all, if None) are sampled at ``times``, which is one list or a row for each
+        set, or else evenly over the span. A time course runs from 0 to ``until``: by default
+        the end of the driving signals, or else the row's last time. ``accuracy`` is relative to
+        the largest magnitude of each quantity.
         """
         from venule.ode import driver  # numba is slow to import, and describing a model needs none
 
-        if not 1e-10 <= accuracy <= 1e-2:
-            raise InputError(f"accuracy must be from 1e-10 to 0.01, not {accuracy}")
+        if not 1e-8 <= accuracy <= 1e-2:
+            raise InputError(f"accuracy must be from 1e-8 to 0.01, not {accuracy}")
         program, table = self._compiled(tuple(parameters))
         names = program.signals if signals is None else signals
         for name in names:
             if name not in program.signals:
                 raise unknown("signal", name, program.signals)
-        at = np.linspace(0, 1, GRID_POINTS) if times is None else np.array(times, float, ndmin=1)
+        at = np.array(np.linspace(0, 1, GRID_POINTS) if times is None else times, float, ndmin=2)
         driving = self._drives(drives or {})
         span = np.nan if self.period else _duration(until, None if times is None else at, driving)
-        values = np.column_stack(np.broadcast_arrays(*parameters.values(), [span]))
-        rows, at = len(values), at if names else at[:0]
+        values = np.column_stack(np.broadcast_arrays(*parameters.values(), np.ravel(span)))
+        rows = len(values)
+        if at.ndim != 2 or len(at) not in (1, rows) or not np.isfinite(at).all():
+            raise InputError("times must be finite numbers: one list, or a row for each set")
+        at = np.ascontiguousarray(at if names else at[:, :0])
         knots = np.unique(np.concatenate([[0.0, np.inf], *(d.times for d in driving.values())]))
         knots = knots[knots >= 0]
         levels = [np.interp(knots, drive.times, drive.values) for drive in driving.values()]
+        steps = _BEAT_STEPS * max(1, np.cbrt(1e-4 / accuracy)) if self.period else _COURSE_STEPS
         job = driver.Job(
             values=np.ascontiguousarray(values, float),
             knots=knots,
@@ -122,20 +127,20 @@ class System:
             by_phase=times is None,
             sampled=np.array([program.signals.index(name) for name in names], np.int64),
             accuracy=float(accuracy),
-            max_steps=(_BEAT_STEPS if self.period else _COURSE_STEPS) + 10 * len(knots),
+            max_steps=int(steps) + 10 * len(knots),
             max_passes=int(max_beats),
             status=np.empty(rows, np.int64),
             span=np.full(rows, np.nan),
             steps=np.zeros(rows, np.int64),
             measures=np.full((rows, len(table)), np.nan),
-            signals=np.full((len(names), rows, len(at)), np.nan),
+            signals=np.full((len(names), rows, at.shape[1]), np.nan),
         )
         driver.solve(program.layout, job)
         return Solution(
             np.array(program.statuses, dtype=object)[job.status],
             dict(zip(self.measures, job.measures.T, strict=True)),
             dict(zip(names, job.signals, strict=True)),
-            np.outer(job.span if times is None else np.ones(rows), at),
+            (job.span if times is None else np.ones(rows))[:, None] * at,
             job.span,
             job.steps,
         )
@@ -163,22 +168,22 @@ _programs = WeakKeyDictionary()
 _building = threading.Lock()
 
 
-def _duration(until: float | None, times: Floats | None, drives: Mapping[str, Drive]) -> float:
-    if until is None and times is not None:
-        until = times.max()
+def _duration(until: float | None, times: Floats | None, drives: Mapping[str, Drive]) -> Floats:
+    """The length of the time course: one for all rows, or one for each row of times."""
     if until is None and drives:
         until = min(drive.times[-1] for drive in drives.values())
-    if until is None or not 0 < until < np.inf:
+    span = np.array([until], float) if until is not None or times is None else times.max(axis=1)
+    if not ((span > 0) & (span < np.inf)).all():
         raise InputError("a time course starts at 0 and needs a later time to end at; give times")
-    if times is not None and not (times.min() >= 0 and times.max() <= until):
-        raise InputError(
-            f"times run from {times.min():g} to {times.max():g}, "
-            f"but the time course is from 0 to {until:g}"
-        )
     for name, drive in drives.items():
-        if drive.times[0] > 0 or drive.times[-1] < until * (1 - 1e-12):
+        if drive.times[0] > 0 or drive.times[-1] < span.max():
             raise InputError(
                 f'driving signal "{name}" runs from {drive.times[0]:g} to {drive.times[-1]:g}, '
-                f"but the time course is from 0 to {until:g}; shift or extend it"
+                f"but the time course is from 0 to {span.max():g}; shift or extend it"
             )
-    return float(until)
+    if times is not None and (times.min() < 0 or times.max() > span.max()):
+        raise InputError(
+            f"times run from {times.min():g} to {times.max():g}, "
+            f"but the time course is from 0 to {span.max():g}"
+        )
+    return span

@@ -7,7 +7,7 @@ import math
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from types import CellType, FunctionType, SimpleNamespace
+from types import CellType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, final
 
 import numpy as np
@@ -36,6 +36,9 @@ class Names:
         if name.startswith("__"):
             raise AttributeError(name)
         return self[name]
+
+
+_UNCHANGING = Node | Names | int | float | str | FunctionType
 
 
 def trace(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -128,6 +131,8 @@ def _symbolic(value: Any, copies: dict[int, Any]) -> Any:
     """A stand-in for ``value`` in which ``math``, ``min`` and ``max`` take symbolic numbers."""
     if isinstance(value, functools.partial):
         return functools.partial(_symbolic(value.func, copies), *value.args, **value.keywords)
+    if isinstance(value, MethodType):
+        return functools.partial(_symbolic(value.__func__, copies), value.__self__)
     if not isinstance(value, FunctionType):
         return _REPLACEMENTS.get(id(value), value)
     if id(value) in copies:
@@ -150,9 +155,7 @@ def _symbolic(value: Any, copies: dict[int, Any]) -> Any:
         # That calls it repeatedly, which is safe only if it cannot change what it is given.
         captured = [cell.cell_contents for cell in copy().__closure__ or ()]
         given = (*arguments, *keywords.values(), *captured)
-        if all(
-            isinstance(item, Node | Names | int | float | str) or callable(item) for item in given
-        ):
+        if all(isinstance(item, _UNCHANGING) for item in given):
             return _every_path(copy(), *arguments, **keywords)
         return copy()(*arguments, **keywords)
 

@@ -14,7 +14,9 @@ EVENT = 5
 SPAN = 6  # the length of the beat or time course
 KNOT = 7  # when the driving signals' present straight piece starts
 NEXT_KNOT = 8
-FIXED_SLOTS = 9
+LONGEST = 9  # the longest step of this pass
+STEPS = 10  # tried in this pass
+FIXED_SLOTS = 11
 
 # Values of EVENT. Failures are also a row's status; guard k of a system is GUARD + k.
 NONE = 0
@@ -36,7 +38,7 @@ class Layout(NamedTuple):
     periodic: bool
 
     state: int  # the states, then the signals' integrals over the phase
-    scale: int  # what errors in those are relative to: the peaks of the last pass
+    scale: int  # what errors in those are relative to: the peaks of the last beat, if any
     peak: int  # the largest magnitudes of states and signals in this pass, then of the switches
     transition: int  # d(state block) / d(states at phase 0), by row
     node: int  # phase, states, rates and signals where the last step started

@@ -6,13 +6,14 @@ but no equations, so these are a reconstruction, with one constant fitted to its
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, final
 
 import attrs
 import numpy as np
 
-from venule import Batch, Limits, Model, Outcome, Parameter, ode
+from venule import Limits, Parameter, ode
+from venule.contracts.arrays import Bools, Floats
 
 _CAVITY_SHARE = 1 / 3  # the fitted constant: reference cavity volume / (Slv0 · Vw)
 _COLLAPSED = 1.0  # mL
@@ -117,7 +118,7 @@ def _no_circulation(_: Any, p: Any) -> Any:
     return p.Vblood - p.Vven0 - p.Vart0 <= max(slack, 0)
 
 
-SYSTEM = ode.System(
+_SYSTEM = ode.System(
     equations,
     initial=lambda p: {"volume": _reference_volume(p), "p_art": p.part_init},
     period=lambda _, p: p.tcyc,
@@ -140,81 +141,72 @@ SYSTEM = ode.System(
 
 @final
 @attrs.frozen
-class SingleFibre(Model):
-    """One beat of the periodic steady state, with time 0 at activation.
+class SingleFibre(ode.OdeModel):
+    """One beat of the periodic steady state, with time 0 at activation, and the paper's screen.
 
     ``accuracy`` is relative to the size of each quantity. A heart that has not settled within
-    ``max_beats`` fails as "not_periodic". The screen is the paper's.
+    ``max_beats`` fails as "not_periodic".
     """
 
-    accuracy: float = attrs.field(
-        default=1e-4, validator=[attrs.validators.ge(1e-10), attrs.validators.le(1e-2)]
-    )
-    max_beats: int = attrs.field(
-        default=60, validator=[attrs.validators.ge(1), attrs.validators.le(10_000)]
-    )
+    system = _SYSTEM
+    parameters = _PARAMETERS
+    time_unit = "ms"
+    features = {
+        **{"p_mean": "kPa", "p_sys": "kPa", "t_rise": "ms", "t_decay": "ms"},
+        **{"EDV": "mL", "ESV": "mL", "ejection_fraction": ""},
+    }
+    signals = {
+        "p_lv": "kPa",
+        "volume": "mL",
+        "p_art": "kPa",
+        "q_aortic": "mL/ms",
+        "q_mitral": "mL/ms",
+    }
+    loops = (("volume", "p_lv"),)
+    rules = {
+        "mean_pressure": "mean ventricular pressure is 1 to 10 kPa",
+        "systolic_pressure": "systolic pressure is 5 to 24 kPa",
+        "diastolic_pressure": "pressure stays within 0.3 to 3 kPa throughout diastole",
+        "systole_length": "systole lasts 0.5 to 1.2 times as long as diastole",
+    }
+    plausible = {
+        **{"p_lv": (-5, 45), "p_art": (0, 45), "p_mean": (0, 20), "p_sys": (0.5, 45)},
+        **{"t_rise": (10, 1000), "t_decay": (5, 1500), "ejection_fraction": (0, 1)},
+        **dict.fromkeys(["volume", "EDV", "ESV"], (1, 1500)),
+        **dict.fromkeys(["q_aortic", "q_mitral"], (-1, 5)),
+    }
+    # The paper's ranges cannot make a systole as long as a recorded one.
+    wide_ranges = {
+        **{"ls0": (1.3, 2.1), "Vblood": (4000, 6000), "Ta0": (40, 400), "ca": (0.5, 4)},
+        **{"taur1": (60, 400), "ar": (0, 300), "taud1": (80, 500), "ad": (0, 600)},
+        **{"Z": (2, 25), "Rp": (50, 300), "Cart": (5, 35), "cp": (3, 9)},
+    }
 
-    @property
-    def parameters(self) -> Sequence[Parameter]:
-        return _PARAMETERS
+    def known_from_period(self, period: float) -> Mapping[str, float]:
+        return {"tcyc": period}
 
-    @property
-    def features(self) -> Mapping[str, str]:
-        pressures = {"p_mean": "kPa", "p_sys": "kPa", "t_rise": "ms", "t_decay": "ms"}
-        return pressures | {"EDV": "mL", "ESV": "mL", "ejection_fraction": ""}
-
-    @property
-    def signals(self) -> Mapping[str, str]:
-        flows = {"q_aortic": "mL/ms", "q_mitral": "mL/ms"}
-        return {"p_lv": "kPa", "volume": "mL", "p_art": "kPa"} | flows
-
-    @property
-    def rules(self) -> Mapping[str, str]:
+    def derive(self, solution: ode.Solution) -> Mapping[str, Floats]:
+        found = solution.measures
         return {
-            "mean_pressure": "mean ventricular pressure is 1 to 10 kPa",
-            "systolic_pressure": "systolic pressure is 5 to 24 kPa",
-            "diastolic_pressure": "pressure stays within 0.3 to 3 kPa throughout diastole",
-            "systole_length": "systole lasts 0.5 to 1.2 times as long as diastole",
-        }
-
-    @property
-    def loops(self) -> Sequence[tuple[str, str]]:
-        return [("volume", "p_lv")]
-
-    @property
-    def time_unit(self) -> str:
-        return "ms"
-
-    @property
-    def threaded(self) -> bool:
-        return True
-
-    def run(self, batch: Batch) -> Outcome:
-        solution = SYSTEM.solve(
-            self.columns(batch),
-            signals=list(self.signals if batch.signals is None else batch.signals),
-            times=batch.times,
-            accuracy=self.accuracy,
-            max_beats=self.max_beats,
-        )
-        found, status = solution.measures, solution.status
-        status[(found["ejection"] <= 0) | (found["filling"] <= 0)] = "valve_never_opens"
-        features = {
-            "p_mean": found["p_mean"],
-            "p_sys": found["p_sys"],
             "t_rise": found["t_peak"] - found["t_close"],
             "t_decay": found["t_open"] - found["t_peak"],
-            "EDV": found["EDV"],
-            "ESV": found["ESV"],
             "ejection_fraction": 1 - found["ESV"] / found["EDV"],
         }
+
+    def failures(self, solution: ode.Solution) -> Mapping[str, Bools]:
+        found = solution.measures
+        # A heart that never contracts settles with its valves on the verge of opening, where
+        # only the solver's own error would pass through them.
+        flat = found["p_sys"] - found["diastolic_low"] <= 10 * self.accuracy * found["p_sys"]
+        return {"valve_never_opens": flat | (found["ejection"] <= 0) | (found["filling"] <= 0)}
+
+    def screen(self, solution: ode.Solution) -> Mapping[str, Bools]:
+        found = solution.measures
         systole = found["t_open"] - found["t_close"]
         diastole = solution.span - systole
-        violations = {
+        return {
             "mean_pressure": (found["p_mean"] < 1) | (found["p_mean"] > 10),
             "systolic_pressure": (found["p_sys"] < 5) | (found["p_sys"] > 24),
             "diastolic_pressure": (found["diastolic_low"] < 0.3) | (found["diastolic_high"] > 3),
             "systole_length": (systole < 0.5 * diastole) | (systole > 1.2 * diastole),
         }
-        times = solution.times if solution.signals else None
-        return Outcome(features, solution.signals, times, status, violations)

@@ -1,0 +1,106 @@
+"""Periodic steady states, against exact solutions."""
+
+import math
+
+import numpy as np
+import pytest
+
+from venule import InputError, ode
+
+FORCED = ode.System(
+    lambda t, x, p: ({"y": p.bias + math.cos(2 * math.pi * t / p.T) - p.k * x.y}, {"y": x.y}),
+    lambda p: {"y": p.start},
+    period=lambda x, p: p.T,
+    measures={
+        "t_peak": ode.Maximum("y", time=True),
+        "t_trough": ode.Minimum("y", time=True),
+        "around_the_end": ode.Maximum("y", after="t_trough", before=0.01),
+        "next_fall": ode.Crossing("y", rising=False, after=0.9, before=0.8),
+    },
+)
+
+
+def forced(t, k, T=1.0, bias=0.0):
+    w = 2 * np.pi / T
+    return bias / k + (k * np.cos(w * t) + w * np.sin(w * t)) / (k**2 + w**2)
+
+
+@pytest.mark.parametrize("start", [0, 1e6])
+def test_slow_and_stiff_rows_reach_the_same_accuracy(start):
+    k = np.array([1e-3, 0.03, 1, 1e2, 1e6])
+    found = FORCED.solve({"k": k, "T": 2, "bias": k, "start": start})
+    exact = forced(found.times, k[:, None], 2, k[:, None])
+    np.testing.assert_allclose(found.signals["y"], exact, atol=1.4e-4)
+
+
+def test_times_and_stretches_wrap_around_the_beat():
+    times = np.array([-0.3, 0, 0.4, 1, 7.25])
+    found = FORCED.solve({"k": 2, "T": 1, "bias": 0, "start": 0}, times=times)
+    lag = math.atan(math.pi) / (2 * math.pi)
+    np.testing.assert_allclose(found.signals["y"][0], forced(times, 2), atol=2e-5)
+    expected = [lag, lag + 0.5, forced(0.01, 2), lag + 0.25]
+    np.testing.assert_allclose(np.ravel(list(found.measures.values())), expected, atol=1e-4)
+
+
+def test_drift_and_unstable_orbits_are_not_steady_states():
+    # With k < 0 the third row starts on an orbit that exists but repels.
+    k, start = [0, -0.01, -0.5, 1], [0, 0, forced(0, -0.5, bias=1), 0]
+    found = FORCED.solve({"k": k, "T": 1, "bias": 1, "start": start})
+    assert list(found.status) == ["not_periodic"] * 3 + ["ok"]
+    assert np.isnan(found.signals["y"][:3]).all()
+    assert np.isnan(found.measures["t_peak"][:3]).all()
+
+
+def test_the_beat_limit_and_a_bad_period_have_their_own_status():
+    found = FORCED.solve({"k": 0.1, "T": [1, 0, -1], "bias": 1, "start": 0}, max_beats=2)
+    assert list(found.status) == ["not_periodic", "period_not_positive", "period_not_positive"]
+
+
+def test_alternating_beats_are_not_periodic():
+    logistic = ode.System(
+        lambda t, x, p: ({"y": 0}, {"y": x.y}),
+        lambda p: {"y": 0.3},
+        period=lambda x, p: 1,
+        after_beat=lambda x, means, p: {"y": p.r * means.y * (1 - x.y)},
+    )
+    found = logistic.solve({"r": [2.9, 3.05, 3.3, 3.5]}, times=[0])
+    assert list(found.status) == ["ok"] + ["not_periodic"] * 3
+    assert found.signals["y"][0, 0] == pytest.approx(1 - 1 / 2.9, rel=1e-4)
+
+
+def test_a_reflex_sets_the_period_from_the_last_beats_mean():
+    # A unit volume arrives each beat, so the mean level is tau / T; T settles at sqrt(gain·tau).
+    reflex = ode.System(
+        lambda t, x, p: (
+            {"level": 2 * math.sin(math.pi * t / x.T) ** 2 / x.T - x.level / p.tau, "T": 0},
+            {"level": x.level},
+        ),
+        lambda p: {"level": 0, "T": 1},
+        period=lambda x, p: x.T,
+        after_beat=lambda x, means, p: {"T": x.T + 0.1 * (p.gain * means.level - x.T)},
+    )
+    gain, tau = np.array([0.3, 1, 4]), np.array([2, 0.01, 5])
+    found = reflex.solve({"gain": gain, "tau": tau})
+    np.testing.assert_allclose(found.span, np.sqrt(gain * tau), rtol=1e-4)
+
+
+def test_a_conserved_total_is_kept():
+    def exchange(t, x, p):
+        flow = p.k * (x.a - x.b) + math.sin(2 * math.pi * t)
+        return {"a": -flow, "b": flow}, {"a": x.a, "total": x.a + x.b}
+
+    system = ode.System(
+        exchange,
+        lambda p: {"a": 10, "b": 0},
+        period=lambda x, p: 1,
+        measures={"mean": ode.Mean("a")},
+    )
+    found = system.solve({"k": [0.01, 1, 1e4]})
+    np.testing.assert_allclose(found.signals["total"], 10, rtol=1e-7)
+    np.testing.assert_allclose(found.measures["mean"], 5, rtol=1e-4)
+
+
+def test_a_period_may_not_change_within_a_beat():
+    system = ode.System(lambda t, x, p: ({"T": 1}, {}), lambda p: {"T": 1}, lambda x, p: x.T)
+    with pytest.raises(InputError, match='period depends on "T"'):
+        system.solve({})
