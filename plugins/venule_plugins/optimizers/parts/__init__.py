@@ -1,0 +1,1 @@
+"""The searches and steps that optimizers share or combine."""
