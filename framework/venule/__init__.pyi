@@ -17,7 +17,8 @@ from .contracts.surrogate import Surrogate as Surrogate
 from .errors import InputError as InputError
 from .errors import RunError as RunError
 from .errors import VenuleError as VenuleError
-from .function_model import FunctionModel as FunctionModel
+from .functions.curve_model import CurveModel as CurveModel
+from .functions.function_model import FunctionModel as FunctionModel
 from .registry import estimator as estimator
 from .registry import model as model
 from .registry import optimizer as optimizer

@@ -6,7 +6,6 @@ features off their last beat is not counted in their time.
 
 import math
 import os
-import time
 from contextlib import contextmanager
 from functools import partial
 from types import SimpleNamespace
@@ -16,6 +15,7 @@ import pandas as pd
 import pytest
 from scipy.integrate import odeint, solve_ivp
 from scipy.stats import qmc
+from timing import fastest
 
 import venule as vn
 
@@ -72,15 +72,6 @@ def one_core():
     os.sched_setaffinity(0, {min(cores)})
     yield
     os.sched_setaffinity(0, cores)
-
-
-def fastest(work, repeats=5):
-    result, seconds = work(), []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
-    return result, min(seconds)
 
 
 @pytest.fixture(scope="module")

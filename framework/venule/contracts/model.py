@@ -64,6 +64,11 @@ class Batch:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def row_seeds(self) -> Ints:
+        """The seeds, or the rows' numbers if none were given."""
+        return np.arange(len(self)) if self.seeds is None else self.seeds
+
     def rows(self, chosen: slice) -> "Batch":
         """The same request for some of the rows."""
         seeds = None if self.seeds is None else self.seeds[chosen]

@@ -44,8 +44,8 @@ def step_assignments(
 ) -> dict[int, Any]:
     """Build the kernel from the rates by phase of the states and of the signals' integrals.
 
-    ``stop`` is a phase to land on, ``max_step`` the author's limit on a step, and ``followed`` the rows of
-    the transition matrix that are needed.
+    ``stop`` is a phase to land on, ``max_step`` the author's limit on a step, and ``followed``
+    the rows of the transition matrix that are needed.
     """
     n = layout.states
     phase, wanted, reach, tolerance = map(symbol, (ws.PHASE, ws.WANTED, ws.REACH, ws.TOLERANCE))

@@ -55,7 +55,7 @@ def test_a_return_value_that_would_be_misread_is_refused(function, vectorized, w
     ("function", "parameters", "words"),
     [
         (lambda alpha: 0, {"alpa": (0, 1)}, 'did you mean "alpha"'),
-        (lambda a, b: 0, {"a": (0, 1)}, "'b'; give it a range"),
+        (lambda a, b: 0, {"a": (0, 1)}, "'b'.*give each of its arguments a range"),
         (lambda a: 0, ["a"], "give each name a range"),
         (lambda a: 0, [vn.Parameter("a", (0, 1))] * 2, "given twice"),
         (3, {"a": (0, 1)}, "needs a function"),

@@ -1,0 +1,58 @@
+"""A user's own Python function as a model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, final
+
+from venule.contracts.model import Batch, Model, Outcome
+from venule.contracts.parameter import Parameter
+from venule.errors import InputError
+from venule.functions.calls import Calls
+from venule.functions.signature import read_parameters, takes_seed
+
+
+@final
+class FunctionModel(Model):
+    """A function of named parameters.
+
+    >>> toy = FunctionModel(lambda a, b: a * b, {"a": (0, 1), "b": (2, 5)}, vectorized=True)
+
+    ``parameters`` gives each name a range or a distribution, or is a list of `Parameter`. The
+    function returns a value, which is named "y", or a dict of values. A number is a feature and
+    a vector is a waveform. If ``vectorized``, it takes arrays of n values and returns (n,) or
+    (n, points). A run that raises an exception or returns NaN fails alone; to find which rows
+    made a vectorized call raise, it is repeated on halves of them, so NaN is the cheaper way to
+    fail. A noisy function should take ``seed``, which is then given for each run.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        parameters: Mapping[str, object] | Sequence[Parameter],
+        vectorized: bool = False,
+    ) -> None:
+        self._function = function
+        self._parameters = read_parameters(parameters)
+        self._vectorized = vectorized
+        self._seeded = takes_seed(function, self._parameters)
+        self._constants: dict[str, float] = {}
+
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        return self._parameters
+
+    def run(self, batch: Batch) -> Outcome:
+        if batch.times is not None:
+            raise InputError(
+                "a FunctionModel has no time axis; leave out times, or use a CurveModel"
+            )
+        arguments: dict[str, Any] = self.columns(batch)
+        if self._seeded:
+            arguments["seed"] = batch.row_seeds
+        calls = Calls(self._function, len(batch), self._constants)
+        calls.make(arguments, self._vectorized)
+        return Outcome(
+            features={name: v for name, v in calls.outputs.items() if v.ndim == 1},
+            signals={name: v for name, v in calls.outputs.items() if v.ndim == 2},
+            status=calls.status,
+            cause=calls.cause,
+        )
