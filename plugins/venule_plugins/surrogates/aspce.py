@@ -127,8 +127,8 @@ class AsPce(Surrogate):
         )
         return attrs.evolve(found, remarks=(missed, *found.remarks))
 
-    def _fit(self, points: Points, targets: Floats) -> Fit:
-        validation = cross_validate(self._select, points, targets)
+    def _fit(self, points: Points, targets: Floats, to_beat: float) -> Fit:
+        validation = cross_validate(self._select, points, targets, to_beat)
         if len(points) > 2 * SELECTION_RUNS:
             terms = validation.fits[0].terms
         else:

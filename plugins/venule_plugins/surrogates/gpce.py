@@ -62,7 +62,7 @@ class GPce(Surrogate):
         def regress(points: Points) -> Regression:
             return Regression(points, terms)
 
-        def fit(points: Points, targets: Floats) -> Fit:
+        def fit(points: Points, targets: Floats, _to_beat: float) -> Fit:
             regression = regress(points)
             polynomial = Polynomial(terms, regression.solve(targets))
             errors = leave_one_out(targets - polynomial(points), regression.leverage)

@@ -1,4 +1,10 @@
-"""Sparse polynomial chaos with no fixed degree: the default surrogate."""
+"""Sparse polynomial chaos with no fixed degree: the default surrogate.
+
+Terms are sought afresh in each fold of a cross-validation, which measures Q² without the
+flattery of selection. The first fold's search then goes on with all the runs. Each set of terms
+is fitted to all the runs, and the polynomials are averaged: terms that only one search found are
+thereby shrunk, which is what lowers the error on rough functions.
+"""
 
 from collections.abc import Mapping
 from typing import final
@@ -45,8 +51,8 @@ class SparsePce(Surrogate):
         return analyse_design(design, _fit, "a larger budget or narrower ranges", generator)
 
 
-def _fit(points: Points, targets: Floats) -> Fit:
-    validation = cross_validate(pursue, points, targets)
+def _fit(points: Points, targets: Floats, to_beat: float) -> Fit:
+    validation = cross_validate(pursue, points, targets, to_beat)
     terms, *others = (fit.terms for fit in validation.fits)
     if len(points) <= 2 * SELECTION_RUNS:
         terms = pursue(points, components(targets), terms)

@@ -6,6 +6,7 @@ from typing import final
 
 import attrs
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from venule import progress
 from venule.contracts.arrays import Floats
@@ -18,15 +19,19 @@ from venule_plugins.surrogates.chaos.indices import index_bounds, pair_indices
 from venule_plugins.surrogates.design import Design
 from venule_plugins.surrogates.outputs import TOO_WIDE, Scale, widest
 
-Fitter = Callable[[Points, Floats], Fit]
-"""Fits (n, points) targets."""
+Fitter = Callable[[Points, Floats, float], Fit]
+"""Fits (n, points) targets. It may hurry once it cannot beat the given mean squared error."""
 
 TRUSTED_Q2 = 0.9
 _NOTABLY_WIDE = 0.2
+_MOSTLY_UNSEEN = 20
 _EXTRAPOLATION = (
     "the polynomial fits the runs, but they leave open how it goes on in a lost region or the tail "
     "of an input. Narrow or truncate the ranges, raise the budget, or try monte-carlo"
 )
+
+# The matrices are small, and the thread pools of NumPy and SciPy would only fight over the cores.
+_one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
 
 
 @final
@@ -46,6 +51,7 @@ class Predictor:
 
     expansions: Mapping[str, Expansion]
 
+    @_one_thread
     def __call__(self, values: Floats) -> Outputs:
         values = np.asarray(values, dtype=float)
         points = {basis: basis.at(values) for basis in {e.basis for e in self.expansions.values()}}
@@ -55,6 +61,7 @@ class Predictor:
         }
 
 
+@_one_thread
 def analyse_design(
     design: Design, fitter: Fitter, remedy: str, generator: np.random.Generator
 ) -> Analysis:
@@ -74,12 +81,11 @@ def analyse_design(
                 indices[name] = attrs.evolve(scale.undefined(inputs), pairs=pairs)
             else:
                 targets = scale.apply(output)
-                fits = ((basis, fitter(points, targets)) for basis, points in choices.items())
-                basis, fit = min(fits, key=lambda tried: tried[1].box_error)
+                basis, fit = _best_fit(choices, fitter, targets)
                 expansions[name] = Expansion(basis, fit.polynomial, scale)
                 others = alternatives(fit, targets, generator) if extrapolates else []
                 found = scale.indices(*index_bounds(fit, targets, others))
-                indices[name] = _judge(found, fit, remedy, extrapolates)
+                indices[name] = _judge(found, fit, targets, remedy, extrapolates)
             advance(1)
     meaning = (
         "Each index is a share of the variance of a polynomial fitted to the runs, with the "
@@ -90,8 +96,21 @@ def analyse_design(
     return Analysis(indices, "box", meaning, Predictor(expansions))
 
 
-def _judge(indices: Indices, fit: Fit, remedy: str, extrapolates: bool) -> Indices:
-    doubts, remarks = [], []
+def _best_fit(
+    choices: Mapping[Basis, Points], fitter: Fitter, targets: Floats
+) -> tuple[Basis, Fit]:
+    (basis, points), *others = choices.items()
+    best = basis, fitter(points, targets, math.inf)
+    for basis, points in others:
+        fit = fitter(points, targets, best[1].box_error)
+        if fit.box_error < best[1].box_error:
+            best = basis, fit
+    return best
+
+
+def _judge(indices: Indices, fit: Fit, targets: Floats, remedy: str, extrapolates: bool) -> Indices:
+    doubts: list[str] = []
+    remarks: list[str] = []
     width = widest(indices)
     if fit.q2 < TRUSTED_Q2:
         doubts.append(
@@ -99,6 +118,8 @@ def _judge(indices: Indices, fit: Fit, remedy: str, extrapolates: bool) -> Indic
             f"not predict runs that it has not seen. Try {remedy}; for an output with jumps, try "
             "monte-carlo."
         )
+    elif (excess := fit.variance / targets.var(axis=0).sum()) > _MOSTLY_UNSEEN:
+        doubts.append(f"The variance is {excess:.2g} times that of the runs: {_EXTRAPOLATION}.")
     elif width > _NOTABLY_WIDE:
         cause = _EXTRAPOLATION if extrapolates else "the runs are few. Raise the budget"
         note = f"Intervals are up to {width:.2f} wide: {cause}."

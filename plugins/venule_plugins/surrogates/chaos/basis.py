@@ -163,6 +163,13 @@ class Points:
             out[rows] = block.T @ coefficients
         return out
 
+    def project(self, terms: Terms, targets: Floats) -> Floats:
+        """The sum over the points of each term times each of (n, k) targets, (p, k)."""
+        out = np.zeros((len(terms), targets.shape[1]))
+        for rows, block in self.blocks(terms):
+            out += block @ targets[rows]
+        return out
+
     def batches(self, terms: Terms) -> Iterator[Floats]:
         """`evaluate` for a few terms at a time, so that memory does not grow with p."""
         size = max(_BLOCK_CELLS // len(self), 16)

@@ -16,6 +16,7 @@ import numpy as np
 
 from venule.contracts.arrays import Floats
 from venule_plugins.surrogates.chaos.basis import MAX_DEGREE, Points, Terms, distinct, full_basis
+from venule_plugins.surrogates.outputs import share
 
 LEAST_PRICE = 1.0
 _LEAST_POOL = 20
@@ -77,7 +78,7 @@ class Neighbourhood:
         return self._best(wanted, expected.copy(), expected)
 
     def _best(self, wanted: int, scores: Floats, labels: Floats) -> tuple[Terms, Floats]:
-        """The active terms, then the candidates with the highest scores, and those cells' labels."""
+        """The active terms, then the candidates that score highest, and their cells' labels."""
         scores[self._stems[:, self._input] > 0] = 0
         scores[self._cell_stem, self._cell_factor] = 0
         order = -scores.ravel()
@@ -101,7 +102,7 @@ class Neighbourhood:
         weighted = (factors * residuals.T[:, None, :]).reshape(-1, len(points)).T
         pulls = np.concatenate([block @ weighted for block in points.batches(self._stems)]) ** 2
         by_cell: Floats = pulls.reshape(len(pulls), -1, len(factors)).sum(axis=1)
-        return by_cell / np.maximum(lengths, 1e-300)
+        return share(by_cell, lengths)
 
     def _prices(self, visibility: Floats) -> Floats:
         """Prices rise as a cell's stem and factor get rarer, and as it gets less likely to show.

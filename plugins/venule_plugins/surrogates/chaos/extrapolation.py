@@ -7,7 +7,7 @@ posterior: they all fit the runs, and their indices differ as much as the runs l
 """
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cho_solve, solve_triangular
 
 from venule.contracts.arrays import Floats
 from venule_plugins.surrogates.chaos.candidates import Neighbourhood
@@ -16,7 +16,7 @@ from venule_plugins.surrogates.chaos.regression import cholesky, gram
 
 _MISSING_TERMS = 300
 _DRAWS = 24
-_BOLDNESS = 3.0
+_BOLDNESS = 3.0  # widens the prior, as true coefficients scatter widely about the guess
 
 
 def alternatives(fit: Fit, targets: Floats, generator: np.random.Generator) -> list[Polynomial]:
@@ -31,7 +31,6 @@ def alternatives(fit: Fit, targets: Floats, generator: np.random.Generator) -> l
     missing = np.arange(len(kept), len(terms))
     precision[missing, missing] += noise.sum() / (_BOLDNESS * prior)
     root = cholesky(precision)
-    pull = sum(block @ targets[rows] for rows, block in points.blocks(terms))
-    mean = solve_triangular(root, solve_triangular(root, pull, trans="T"))
+    mean = cho_solve((root, False), points.project(terms, targets))
     draws = solve_triangular(root, generator.standard_normal((len(terms), _DRAWS)))
     return [Polynomial(terms, mean + np.outer(draw, np.sqrt(noise))) for draw in draws.T]

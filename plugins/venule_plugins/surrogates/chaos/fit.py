@@ -19,6 +19,7 @@ _FOLDS = 5
 _HELD_OUT_RUNS = 400
 _FEWEST_HELD_OUT = 50
 _NEGLIGIBLE = 1e-5
+_HOPELESS = 3
 _COMPONENTS = 12
 
 
@@ -68,6 +69,11 @@ class Fit:
         """The share of the unseen runs' variance that was predicted."""
         variance = self.unseen.var(axis=0).sum()
         return float(1 - (self.errors**2).mean(axis=0).sum() / variance) if variance else 0.0
+
+    @property
+    def variance(self) -> float:
+        """The polynomial's variance over the whole box, summed over points."""
+        return float((self.polynomial.coefficients[1:] ** 2).sum())
 
     @property
     def amplification(self) -> float:
@@ -122,12 +128,13 @@ class Validation:
         return Fit(polynomial, regression, self.errors, self.unseen, self.fits)
 
 
-def cross_validate(select: Selector, points: Points, targets: Floats) -> Validation:
-    """Choose and fit terms afresh in each fold, until the error is known or plainly negligible.
+def cross_validate(select: Selector, points: Points, targets: Floats, to_beat: float) -> Validation:
+    """Choose and fit terms afresh in each fold, since each run helps to choose the terms.
 
-    Leave-one-out errors would flatter: each run has helped to choose the terms.
+    It stops early once the error is plainly negligible, or plainly above ``to_beat``.
     """
     reduced = components(targets)
+    negligible = _NEGLIGIBLE * targets.var(axis=0).sum()
     fits = []
     errors = unseen = targets[:0]
     for seen, held_out in folds(len(points)):
@@ -135,6 +142,7 @@ def cross_validate(select: Selector, points: Points, targets: Floats) -> Validat
         fits.append(least_squares(points[seen], terms, targets[seen]))
         unseen = np.vstack([unseen, targets[held_out]])
         errors = np.vstack([errors, targets[held_out] - fits[-1](points[held_out])])
-        if len(errors) >= _FEWEST_HELD_OUT and (errors**2).mean() < _NEGLIGIBLE * targets.var():
+        error = (errors**2).mean(axis=0).sum()
+        if len(errors) >= _FEWEST_HELD_OUT and not negligible < error < _HOPELESS * to_beat:
             break
     return Validation(fits, errors, unseen)

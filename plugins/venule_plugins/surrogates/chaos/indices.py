@@ -42,7 +42,7 @@ def pair_indices(polynomial: Polynomial) -> Floats:
     """The share of variance in terms of exactly two inputs, (d, d)."""
     involved = polynomial.terms.T > 0
     variances = _variances(polynomial)[:, 0]
-    pairs = (involved * np.where(involved.sum(axis=0) == 2, variances, 0)) @ involved.T
+    pairs: Floats = np.where(involved & (involved.sum(axis=0) == 2), variances, 0.0) @ involved.T
     np.fill_diagonal(pairs, 0)
     return share(pairs, variances.sum())
 

@@ -14,17 +14,17 @@ from venule_plugins.surrogates.chaos.basis import Points, Terms, constant_term
 from venule_plugins.surrogates.chaos.candidates import LEAST_PRICE, Neighbourhood
 from venule_plugins.surrogates.chaos.regression import Regression, amplification
 
-_MOST_TERMS = 400
+_ENOUGH_TERMS = 400
 _RUNS_PER_TERM = 1.3  # a term that was chosen uses up more than one degree of freedom
 _PROGRESS = 0.9
 _EXACT = 1e-12
-_POOR_START, _POOR_END = 0.1, 1e-3  # shares left unexplained that call for a wide search
+_POOR, _GOOD = 0.1, 1e-3  # shares of the variance left unexplained
 _INDEPENDENT = 1e-6
 
 
 @numba.njit(cache=True, nogil=True)
 def _stepwise(
-    swept: Floats, active: Bools, price: Floats, stay: float, runs: int, floor: float
+    swept: Floats, active: Bools, price: Floats, stay: float, runs: int, most: int, floor: float
 ) -> None:
     """Drop terms worth less than ``stay`` and add those worth their ``price``, best first.
 
@@ -41,7 +41,6 @@ def _stepwise(
         for k in range(size, width):
             left += swept[k, k]
         noise = max(left, floor) / max(runs - _RUNS_PER_TERM * count, 1.0)
-        room = count < min(runs // 2, _MOST_TERMS)
         chosen, best = 0, 0.0
         for t in range(1, size):
             change = 0.0
@@ -51,7 +50,7 @@ def _stepwise(
                 if change < -swept[t, t] * stay * noise:
                     chosen = t
                     break
-            elif room and swept[t, t] > _INDEPENDENT * runs:
+            elif count < most and swept[t, t] > _INDEPENDENT * runs:
                 worth = change / swept[t, t] - price[t] * noise
                 if worth > best:
                     chosen, best = t, worth
@@ -88,7 +87,9 @@ class _State:
         self.error *= amplification(inverse, runs) ** 0.5
 
 
-def _improve(points: Points, targets: Floats, state: _State, floor: float, wide: bool) -> _State:
+def _improve(
+    points: Points, targets: Floats, state: _State, wide: bool, most: int, floor: float
+) -> _State:
     neighbourhood = Neighbourhood(state.terms, wide)
     pool, price = neighbourhood.pool(points, state.coefficients, state.residuals)
     held, size = len(state.terms), len(pool)
@@ -109,7 +110,7 @@ def _improve(points: Points, targets: Floats, state: _State, floor: float, wide:
     price[held:] += np.log(np.maximum(over_box / at_runs, 1))
 
     active = np.arange(size) < held
-    _stepwise(swept, active, price, LEAST_PRICE, len(points), floor)
+    _stepwise(swept, active, price, LEAST_PRICE, len(points), most, floor)
     kept = np.flatnonzero(active)
     columns = np.concatenate([state.columns[active[:held]], new[: size - held][active[held:]]])
     return _State(pool[kept], columns, -swept[kept][:, kept], targets)
@@ -120,13 +121,16 @@ def pursue(points: Points, targets: Floats, start: Terms | None = None) -> Terms
     terms = constant_term(points.inputs) if start is None else start
     inverse = Regression(points, terms).inverse
     best = state = _State(terms, points.evaluate(terms), inverse, targets)
-    variation = float(targets.var(axis=0).sum()) * len(points)
+    runs = len(points)
+    variation = float(targets.var(axis=0).sum()) * runs
     rounds = stalls = 0
     while stalls < 2 and state.error > _EXACT * variation > 0:
         left = best.error / variation
-        wide = (rounds == 1 and left > _POOR_START) or (stalls > 0 and left > _POOR_END)
+        wide = (rounds == 1 and left > _POOR) or (stalls > 0 and left > _GOOD)
         rounds += 1
-        state = _improve(points, targets, state, _EXACT * variation, wide)
+        # Time grows with the square of the terms, so only a fit that needs them gets many.
+        most = min(runs // 2, max(_ENOUGH_TERMS, runs // 8 if left > _GOOD else 0))
+        state = _improve(points, targets, state, wide, most, _EXACT * variation)
         stalls = 0 if state.error < _PROGRESS * best.error else stalls + 1
         if state.error < best.error:
             best = state

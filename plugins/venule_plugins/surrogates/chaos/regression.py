@@ -10,7 +10,6 @@ from venule.contracts.arrays import Floats
 from venule_plugins.surrogates.chaos.basis import Points, Terms
 
 _INFLUENCE_ROWS = 4096
-_RIDGE = 1e-15  # keeps the factorisation alive when the runs cannot tell terms apart
 
 
 def gram(points: Points, terms: Terms) -> Floats:
@@ -22,9 +21,17 @@ def gram(points: Points, terms: Terms) -> Floats:
 
 
 def cholesky(matrix: Floats) -> Floats:
-    """The upper triangular root of a Gram matrix, which is overwritten."""
-    matrix.flat[:: len(matrix) + 1] *= 1 + _RIDGE * len(matrix)
-    return np.asarray(lapack.dpotrf(matrix.T, overwrite_a=True)[0])
+    """The upper triangular root of a Gram matrix.
+
+    If the runs cannot tell some terms apart, its diagonal is raised just enough to have one.
+    """
+    diagonal = matrix.diagonal().copy()
+    for ridge in np.logspace(-14, 0, 8):
+        np.fill_diagonal(matrix, diagonal * (1 + ridge))
+        root, failed = lapack.dpotrf(matrix.T)
+        if not failed:
+            break
+    return np.asarray(root)
 
 
 def amplification(inverse: Floats, runs: int) -> float:
@@ -54,13 +61,10 @@ class Regression:
 
     def solve(self, targets: Floats) -> Floats:
         """The (p, k) coefficients that fit (n, k) targets best."""
-        coefficients = np.zeros((len(self.terms), targets.shape[1]))
-        for _ in range(2):  # the second pass wins back the digits that normal equations lose
-            coefficients += self.inverse @ sum(
-                block @ (targets[rows] - block.T @ coefficients)
-                for rows, block in self.points.blocks(self.terms)
-            )
-        return coefficients
+        rough = self.inverse @ self.points.project(self.terms, targets)
+        # A second pass wins back the digits that normal equations lose.
+        left = targets - self.points.combine(self.terms, rough)
+        return rough + self.inverse @ self.points.project(self.terms, left)
 
     def residuals(self, targets: Floats) -> Floats:
         """What the best fit leaves of (n, k) targets."""
