@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.integrate import odeint, solve_ivp
-from timing import fastest
 
 import venule as vn
 from venule_plugins.models.lvad import ACTIVITIES
+
+from .timing import fastest
 
 SETS, PEER_SETS, TOLERANCE = 1024, 8, 1e-5
 

@@ -15,9 +15,10 @@ import pandas as pd
 import pytest
 from scipy.integrate import odeint, solve_ivp
 from scipy.stats import qmc
-from timing import fastest
 
 import venule as vn
+
+from .timing import fastest
 
 SETS, BEATS = 8192, 16
 LIMITS = pd.Series(
