@@ -25,3 +25,4 @@ from .registry import optimizer as optimizer
 from .registry import surrogate as surrogate
 from .studies.sensitivity import sensitivity as sensitivity
 from .studies.simulate import simulate as simulate
+from .tables import read_table as read_table

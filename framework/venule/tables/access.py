@@ -1,0 +1,94 @@
+"""Take a table in any form that a study accepts, and checked columns from it."""
+
+import os
+from collections.abc import Hashable, Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from venule.contracts.arrays import Floats
+from venule.errors import InputError, unknown
+from venule.hints import shown
+from venule.tables import cells
+from venule.tables.options import TableFile
+from venule.tables.origin import place
+from venule.tables.reading import read_table
+
+TableLike = pd.DataFrame | Path | TableFile | Mapping[str, Any]
+"""A DataFrame, a path, a path with options for `read_table`, or a dict of columns."""
+
+
+def is_file(table: object) -> bool:
+    """Whether this names a file, as opposed to holding the values."""
+    path = table.get("path") if isinstance(table, Mapping) else table
+    return isinstance(path, str | os.PathLike | TableFile)
+
+
+def as_table(table: TableLike | str) -> pd.DataFrame:
+    """The table as a DataFrame. One that is given is returned as it is, not copied."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    if isinstance(table, str | os.PathLike):
+        return read_table(table)
+    if isinstance(table, TableFile):
+        return read_table(**attrs.asdict(table))
+    if not isinstance(table, Mapping):
+        raise InputError(
+            f"a table must be a path, a DataFrame or a dict of columns, not {shown(table)}"
+        )
+    if is_file(table):
+        for key in table:
+            if key not in attrs.fields_dict(TableFile):
+                raise unknown("key", key, attrs.fields_dict(TableFile))
+        return read_table(**table)
+    try:
+        one_row = not any(map(pd.api.types.is_list_like, table.values()))
+        return pd.DataFrame([table] if one_row else dict(table))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the columns of the table do not line up: {error}") from None
+
+
+def find_column(frame: pd.DataFrame, name: Hashable) -> Any:
+    """The column of that name, or else the one that differs only in case and surrounding space."""
+    folded = str(name).strip().casefold()
+    found = [column for column in frame.columns if column == name] or [
+        column for column in frame.columns if str(column).strip().casefold() == folded
+    ]
+    if not found:
+        raise InputError(f"{place(frame)}: {unknown('column', name, map(str, frame.columns))}")
+    if len(found) > 1 or found[0] in frame.attrs.get("repeated", ()):
+        raise InputError(f'{place(frame)}: several columns are named "{name}"; rename all but one')
+    return found[0]
+
+
+def numbers(frame: pd.DataFrame, column: Hashable) -> Floats:
+    """A column as a new array of floats, with NaN where a value is missing."""
+    name = find_column(frame, column)
+    series = frame[name]
+    if series.dtype.kind in "biuf":
+        return np.array(series.to_numpy(dtype=float, na_value=np.nan))
+    decimal = frame.attrs.get("decimal")
+    codes, distinct = pd.factorize(series)
+    values = [_number(cell, decimal or ".") for cell in distinct]
+    faults = [code for code, value in enumerate(values) if value is None]
+    if not faults and not decimal:  # 1,234 is as likely a fraction as a thousand
+        faults = [code for code, cell in enumerate(map(str, distinct)) if _is_unclear(cell)]
+    if faults:
+        text, row = str(distinct[faults[0]]), int(np.argmax(codes == faults[0]))
+        remedy = "correct it, or leave the cell empty"
+        if cells.marks(text):
+            remedy = f'write it with "{decimal or "."}" as its decimal mark, and no other mark'
+        raise InputError(f"{place(frame, row, name)}: {shown(text)} is not a number; {remedy}")
+    return np.array([*values, np.nan], dtype=float)[codes]
+
+
+def _number(cell: object, decimal: str) -> float | None:
+    return float(cell) if isinstance(cell, Real) else cells.number(str(cell), decimal)
+
+
+def _is_unclear(cell: str) -> bool:
+    return "," in cell and cells.is_ambiguous(cell)
