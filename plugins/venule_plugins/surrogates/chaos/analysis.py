@@ -1,7 +1,8 @@
 """From a design and a way of fitting to an `Analysis`: indices, verdicts and a predictor."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import final
 
 import attrs
@@ -29,9 +30,14 @@ _EXTRAPOLATION = (
     "the polynomial fits the runs, but they leave open how it goes on in a lost region or the tail "
     "of an input. Narrow or truncate the ranges, raise the budget, or try monte-carlo"
 )
+_POOLS = ThreadpoolController()
 
-# The matrices are small, and the thread pools of NumPy and SciPy would only fight over the cores.
-_one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The matrices are small, and NumPy's and SciPy's threads would only fight over the cores."""
+    with _POOLS.limit(limits=1, user_api="blas"):
+        yield
 
 
 @final
@@ -51,7 +57,7 @@ class Predictor:
 
     expansions: Mapping[str, Expansion]
 
-    @_one_thread
+    @_one_thread()
     def __call__(self, values: Floats) -> Outputs:
         values = np.asarray(values, dtype=float)
         points = {basis: basis.at(values) for basis in {e.basis for e in self.expansions.values()}}
@@ -61,7 +67,7 @@ class Predictor:
         }
 
 
-@_one_thread
+@_one_thread()
 def analyse_design(
     design: Design, fitter: Fitter, remedy: str, generator: np.random.Generator
 ) -> Analysis:
