@@ -14,6 +14,7 @@ from .contracts.optimizer import Optimizer as Optimizer
 from .contracts.parameter import Limits as Limits
 from .contracts.parameter import Parameter as Parameter
 from .contracts.surrogate import Surrogate as Surrogate
+from .datasets import dataset as dataset
 from .errors import InputError as InputError
 from .errors import RunError as RunError
 from .errors import VenuleError as VenuleError

@@ -35,6 +35,8 @@ KINDS = {
     "example": "examples",
 }
 """Each kind with its plural, which names its hook and its table in a registry file."""
+BASELINES = ("constant-baseline", "number-baseline", "class-baseline")
+"""Further keys of ``[defaults]``: the estimators that every other one is compared with."""
 _TABLES = (*KINDS.values(), "defaults")
 
 
@@ -124,6 +126,16 @@ def catalogue() -> Catalogue:
     return _with_local.get() or _installed()
 
 
+@contextmanager
+def using(offered: Catalogue) -> Iterator[None]:
+    """Make this the catalogue, as a worker process must to see a user's own entries."""
+    token = _with_local.set(offered)
+    try:
+        yield
+    finally:
+        _with_local.reset(token)
+
+
 @functools.cache
 def _installed() -> Catalogue:
     points = importlib.metadata.entry_points(group="venule")
@@ -169,8 +181,8 @@ def _collect(package: str, tables: Mapping[str, Any]) -> Catalogue:
             offers.append(Offer(kind, name, package, entry.target, entry.summary))
     defaults = {kind: str(name) for kind, name in tables.get("defaults", {}).items()}
     for kind in defaults:
-        if kind not in KINDS:
-            raise unknown("kind of default", kind, KINDS)
+        if kind not in (*KINDS, *BASELINES):
+            raise unknown("kind of default", kind, [*KINDS, *BASELINES])
     return Catalogue(tuple(offers), defaults)
 
 
@@ -214,13 +226,12 @@ def including(registry: Path | None) -> Iterator[None]:
         for module in modules:
             _refuse_shadowed(folder / f"{module}.py")
     both = _installed().plus(local)
-    token = _with_local.set(attrs.evolve(both, defaults={**both.defaults, **local.defaults}))
     sys.path.append(str(folder))  # last, so that a stray random.py cannot break a library
     try:
-        yield
+        with using(attrs.evolve(both, defaults={**both.defaults, **local.defaults})):
+            yield
     finally:
         sys.path.remove(str(folder))
-        _with_local.reset(token)
         for module in modules:
             sys.modules.pop(module, None)
 

@@ -44,7 +44,7 @@ class Findings:
     """The answer in a sentence or two, then what to distrust, then the evidence.
 
     ``summary`` goes into ``summary.json``, and each of ``tables`` into a CSV file of that name,
-    with its index if that is named.
+    with its index if that is named. Each of ``files`` is written as it is, under its name.
     """
 
     answer: str
@@ -52,6 +52,7 @@ class Findings:
     sections: Sequence[Section]
     summary: Mapping[str, Any]
     tables: Mapping[str, "pd.DataFrame"]
+    files: Mapping[str, bytes] = attrs.field(factory=dict)
 
 
 class Result(ABC):

@@ -33,7 +33,8 @@ def cautions(experiment: Experiment, finished: Sequence[Finished]) -> list[str]:
 def write(folder: OutputFolder, experiment: Experiment, finished: Sequence[Finished]) -> Path:
     """Write the results of the finished steps, and return the path of the report."""
     frames, homes = _tables(finished)
-    names = folder.free_names([_REPORT, _SUMMARY, _EXPERIMENT, *frames])
+    files = _files(finished)
+    names = folder.free_names([_REPORT, _SUMMARY, _EXPERIMENT, *frames, *files])
     doubts = cautions(experiment, finished)
     table_files = {table: names[file] for table, file in homes.items()}
     others = [name for wanted, name in names.items() if wanted != _REPORT]
@@ -42,9 +43,20 @@ def write(folder: OutputFolder, experiment: Experiment, finished: Sequence[Finis
         _SUMMARY: formats.as_json(_summary(experiment, finished, doubts)),
         _EXPERIMENT: experiment.resolved().encode(),
         **{file: formats.as_csv(frame) for file, frame in frames.items()},
+        **files,
     }
     folder.replace({names[file]: content for file, content in contents.items()})
     return folder.path / names[_REPORT]
+
+
+def _files(finished: Sequence[Finished]) -> dict[str, bytes]:
+    """The studies' own files. A name that several steps give starts with each step's name."""
+    givers = Counter(name for done in finished for name in done.findings.files)
+    return {
+        name if givers[name] == 1 else f"{done.step.name}-{name}": content
+        for done in finished
+        for name, content in done.findings.files.items()
+    }
 
 
 def _tables(finished: Sequence[Finished]) -> tuple[dict[str, pd.DataFrame], dict[Table, str]]:
