@@ -1,0 +1,136 @@
+"""Bases that leave a learned estimator only its numerical work, on prepared arrays."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from venule.contracts.arrays import Floats, Ints
+from venule.errors import InputError
+from venule.estimation import columns, splits
+from venule.estimation.preparer import Preparer
+
+
+class Learner(BaseEstimator, ABC):  # type: ignore[misc]
+    """An estimator that prepares its own inputs and target. Subclass `Regressor` or `Classifier`.
+
+    ``preparer_`` is the fitted `Preparer`.
+    """
+
+    @abstractmethod
+    def fit_prepared(self, inputs: Floats, target: Any, groups: Ints | None) -> None:
+        """Learn from standardised (rows, columns) inputs. Leave the arguments unchanged.
+
+        ``target`` is standardised for a regressor, and holds places in ``classes_`` for a
+        classifier. ``groups`` numbers the patients, for `splits`.
+        """
+
+    @abstractmethod
+    def predict_prepared(self, inputs: Floats) -> Floats:
+        """A regressor's standardised target, or a classifier's (rows, classes) probabilities."""
+
+    @abstractmethod
+    def encode_target(self, target: "pd.Series[Any]") -> Any:
+        """The target as `fit_prepared` takes it."""
+
+    def check_options(self) -> None:
+        """Raise `InputError` for an option that cannot be used. `fit` calls this first."""
+
+    def make_preparer(self) -> Preparer:
+        """The unfitted `Preparer` for the inputs."""
+        return Preparer()
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Learn ``y`` from a DataFrame or an array. ``groups`` gives each row's patient."""
+        self.fit_prepared(*self._prepare(X, y, groups))
+        return self
+
+    def output(self, X: Any) -> Floats:
+        """What `predict_prepared` gives for a DataFrame or an array."""
+        check_is_fitted(self)
+        return self.predict_prepared(self.preparer_.transform(X))
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.preparer_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.preparer_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _prepare(self, X: Any, y: Any, groups: Any) -> tuple[Floats, Any, Ints | None]:
+        self.check_options()
+        self.preparer_ = self.make_preparer()
+        inputs = self.preparer_.fit_transform(X)
+        patients = None if groups is None else splits.patient_numbers(len(inputs), groups)
+        return inputs, self.encode_target(target_column(y, len(inputs))), patients
+
+
+class Regressor(RegressorMixin, Learner):  # type: ignore[misc]
+    """A `Learner` of one number per row."""
+
+    def logs_target(self) -> bool:
+        """Whether to learn the target's logarithm."""
+        return False
+
+    def predict(self, X: Any) -> Floats:
+        """The estimates, in the target's own unit."""
+        return self._decode(self.output(X))
+
+    def encode_target(self, target: "pd.Series[Any]") -> Floats:
+        values = columns.numbers(target)
+        self.logged_ = self.logs_target()
+        if self.logged_:
+            columns.refuse(target, values <= 0, "has no logarithm; it must be above 0")
+            values = np.log(values)
+        self.target_mean_, self.target_scale_ = float(values.mean()), float(values.std())
+        return (values - self.target_mean_) / (self.target_scale_ or 1.0)
+
+    def _decode(self, output: Floats) -> Floats:
+        values = output * self.target_scale_ + self.target_mean_
+        return np.exp(values) if self.logged_ else values
+
+
+class Classifier(ClassifierMixin, Learner):  # type: ignore[misc]
+    """A `Learner` of one class per row. ``classes_`` lists them in sorted order."""
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of ``classes_``, a row for each row."""
+        return self.output(X)
+
+    def predict(self, X: Any) -> Any:
+        """The likeliest class of each row."""
+        likeliest = self.output(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def encode_target(self, target: "pd.Series[Any]") -> Ints:
+        labels = np.asarray(target.infer_objects())
+        check_classification_targets(labels)
+        self.classes_, places = np.unique(labels, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError(
+                f'column "{target.name}" has only one class, "{self.classes_[0]}"; it needs two'
+            )
+        return places
+
+
+def target_column(y: Any, rows: int) -> "pd.Series[Any]":
+    """The target as a named column, with a value for each of ``rows`` rows."""
+    if y is None:
+        raise InputError("this estimator requires y to be passed, but the target y is None")
+    column = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y, warn=True))
+    column = column.rename("y") if column.name is None else column
+    if len(column) != rows:
+        raise InputError(f"there are {len(column)} target values for {rows} rows; give one per row")
+    columns.refuse(column, column.isna().to_numpy(), "is a missing target (NaN); drop that row")
+    return column

@@ -1,0 +1,139 @@
+"""From a table as users have it to the standardised array that numerical methods need."""
+
+from collections.abc import Sequence
+from typing import Any, Self, final
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted
+
+from venule.contracts.arrays import Floats, Texts
+from venule.errors import InputError, unknown
+from venule.estimation import columns
+
+MOST_CATEGORIES = 200
+_ROUND_OFF = 1e-12  # a spread below this share of the mean is no spread
+
+
+@final
+class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Encodes, fills and standardises columns, from the statistics of the rows given to `fit`.
+
+    A DataFrame's columns are matched by name, and others are ignored. An array's are matched by
+    place, and are named x0, x1 and so on. A missing number becomes the median. A text column
+    becomes an indicator per category, or one for two categories; a missing or unseen category
+    gets each indicator's mean. A column that did not vary in `fit` is always 0. ``log`` names
+    the columns whose logarithm is taken first.
+
+    ``categories_`` maps each text column's name to its categories, in lower case.
+    """
+
+    def __init__(self, log: Sequence[str] = ()) -> None:
+        self.log = log
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        frame = _as_frame(X)
+        self.names_ = [str(name) for name in frame.columns]
+        self.n_features_in_ = len(self.names_)
+        vars(self).pop("feature_names_in_", None)
+        if isinstance(X, pd.DataFrame):
+            self.feature_names_in_ = np.array(self.names_, dtype=object)
+        given = columns.select(frame, self.names_)
+        self.categories_ = {str(c.name): _categories(c) for c in given if columns.is_text(c)}
+        for name in self.log:
+            if name not in self.names_ or name in self.categories_:
+                numeric = [other for other in self.names_ if other not in self.categories_]
+                raise unknown("number column", name, numeric)
+        encoded = self._encode(frame)
+        self.fill_ = np.zeros(encoded.shape[1])
+        for place, (name, _) in enumerate(self._outputs()):
+            known = encoded[~np.isnan(encoded[:, place]), place]
+            if len(known):
+                self.fill_[place] = known.mean() if name in self.categories_ else np.median(known)
+        np.copyto(encoded, self.fill_, where=np.isnan(encoded))
+        self.mean_, spread = encoded.mean(axis=0), encoded.std(axis=0)
+        varies = spread > _ROUND_OFF * np.abs(self.mean_)
+        self.gain_ = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+        return self._standardise(encoded)
+
+    def transform(self, X: Any) -> Floats:
+        """A finite (rows, outputs) array."""
+        check_is_fitted(self)
+        frame = _as_frame(X)
+        if not (isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_")):
+            if frame.shape[1] != self.n_features_in_:
+                raise InputError(
+                    f"X has {frame.shape[1]} features, but Preparer is expecting "
+                    f"{self.n_features_in_} features as input"
+                )
+            frame = frame.set_axis(self.names_, axis=1)
+        return self._standardise(self._encode(frame))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Texts:
+        """The name of each output: its column's, or ``column=category``."""
+        check_is_fitted(self)
+        names = self.names_ if input_features is None else map(str, input_features)
+        shown = dict(zip(self.names_, names, strict=True))
+        return np.array(
+            [f"{shown[name]}={level}" if level else shown[name] for name, level in self._outputs()],
+            dtype=object,
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _outputs(self) -> list[tuple[str, str]]:
+        return [(name, level) for name in self.names_ for level in self._indicated(name)]
+
+    def _indicated(self, name: str) -> list[str]:
+        levels = self.categories_.get(name) or [""]
+        return levels[1:] if len(levels) == 2 else levels
+
+    def _encode(self, frame: pd.DataFrame) -> Floats:
+        parts = []
+        for name, column in zip(self.names_, columns.select(frame, self.names_), strict=True):
+            if name in self.categories_:
+                codes, spellings = columns.categories(column)
+                table = (np.array(spellings)[:, None] == self._indicated(name)).astype(float)
+                table[~np.isin(spellings, self.categories_[name])] = np.nan
+                parts.append(table[codes])
+            elif name in self.log:
+                values = columns.numbers(column)
+                columns.refuse(column, values <= 0, "has no logarithm; it must be above 0")
+                parts.append(np.log(values))
+            else:
+                parts.append(columns.numbers(column))
+        return np.ascontiguousarray(np.column_stack(parts))
+
+    def _standardise(self, encoded: Floats) -> Floats:
+        np.copyto(encoded, self.fill_, where=np.isnan(encoded))
+        encoded -= self.mean_
+        encoded *= self.gain_
+        return encoded
+
+
+def _as_frame(X: Any) -> pd.DataFrame:
+    if not isinstance(X, pd.DataFrame):
+        array = check_array(X, dtype=float, ensure_all_finite="allow-nan", input_name="X")
+        return pd.DataFrame(array, columns=[f"x{i}" for i in range(array.shape[1])], copy=False)
+    if X.empty:
+        raise InputError(f"the table has {len(X)} rows and {X.shape[1]} columns; it needs both")
+    return X
+
+
+def _categories(column: "pd.Series[Any]") -> list[str]:
+    levels = sorted(set(columns.categories(column)[1]) - {""})
+    if len(levels) > MOST_CATEGORIES:
+        raise InputError(
+            f'column "{column.name}" has {len(levels)} categories, and the limit is '
+            f"{MOST_CATEGORIES}; leave it out if it is an identifier, or merge the rare ones"
+        )
+    return levels

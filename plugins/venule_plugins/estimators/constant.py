@@ -1,0 +1,61 @@
+"""The baseline that ignores the inputs."""
+
+from typing import Any, final
+
+import numpy as np
+import pandas as pd
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+
+from venule.contracts.arrays import Floats, Ints
+from venule.estimation import Learner, columns
+
+_MOST_CODES = 20
+
+
+@final
+class Constant(RegressorMixin, Learner):  # type: ignore[misc]
+    """Gives everyone the training median or, for classes, the commonest one and their shares.
+
+    It serves both kinds of target, although its tags call it a regressor. Text, truth values and
+    two whole numbers are classes. Up to 20 whole numbers may be either, so they get the median
+    from `predict` and shares from `predict_proba`.
+    """
+
+    def encode_target(self, target: "pd.Series[Any]") -> Any:
+        if target.dtype.kind not in "iuf" and columns.is_text(target):
+            return np.asarray(target)
+        values = columns.numbers(target)
+        return np.asarray(target) if _are_codes(values) else values
+
+    def fit_prepared(self, inputs: Floats, target: Any, groups: Ints | None) -> None:
+        levels, counts = np.unique(target, return_counts=True)
+        is_number = target.dtype.kind in "iuf"
+        vars(self).pop("classes_", None)
+        if not is_number or _are_codes(levels):
+            self.classes_, self.shares_ = levels, counts / len(target)
+        has_median = is_number and (len(levels) > 2 or not _are_codes(levels))
+        self.level_ = np.median(target, keepdims=True) if has_median else levels[[counts.argmax()]]
+
+    def predict_prepared(self, inputs: Floats) -> Any:
+        return self.level_.repeat(len(inputs))
+
+    def predict(self, X: Any) -> Any:
+        """The same value or class for each row."""
+        return self.output(X)
+
+    @available_if(lambda self: hasattr(self, "classes_") or not hasattr(self, "level_"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        """The training share of each of ``classes_``, a row for each row."""
+        rows = len(self.output(X))
+        return np.tile(self.shares_, (rows, 1))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags
+
+
+def _are_codes(values: Floats) -> bool:
+    return bool((values % 1 == 0).all() and len(np.unique(values)) <= _MOST_CODES)

@@ -1,0 +1,30 @@
+"""Logistic regression, the baseline that a classifier has to beat."""
+
+from typing import final
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from venule import Distribution, Limits, LogUniform
+from venule.contracts.arrays import Floats, Ints
+from venule.estimation import Classifier, check_number
+
+
+@final
+class Logistic(Classifier):
+    """Logistic regression, multinomial for more than two classes, with a ridge penalty of 1/C."""
+
+    def __init__(self, C: float = 1.0) -> None:
+        self.C = C
+
+    def search_space(self) -> dict[str, Distribution]:
+        return {"C": LogUniform(1e-4, 1e3)}
+
+    def check_options(self) -> None:
+        check_number("C", self.C, Limits.POSITIVE)
+
+    def fit_prepared(self, inputs: Floats, target: Ints, groups: Ints | None) -> None:
+        self.model_ = LogisticRegression(C=self.C, max_iter=2000).fit(inputs, target)
+
+    def predict_prepared(self, inputs: Floats) -> Floats:
+        return np.asarray(self.model_.predict_proba(inputs))
