@@ -14,6 +14,7 @@ from venule.contracts.arrays import Floats
 from venule.errors import InputError, unknown
 from venule.hints import shown
 from venule.tables import cells
+from venule.tables.headings import match, repeated_name
 from venule.tables.options import TableFile
 from venule.tables.origin import place
 from venule.tables.reading import read_table
@@ -54,15 +55,13 @@ def as_table(table: TableLike | str) -> pd.DataFrame:
 
 def find_column(frame: pd.DataFrame, name: Hashable) -> Any:
     """The column of that name, or else the one that differs only in case and surrounding space."""
-    folded = str(name).strip().casefold()
-    found = [column for column in frame.columns if column == name] or [
-        column for column in frame.columns if str(column).strip().casefold() == folded
-    ]
-    if not found:
-        raise InputError(f"{place(frame)}: {unknown('column', name, map(str, frame.columns))}")
-    if len(found) > 1 or found[0] in frame.attrs.get("repeated", ()):
-        raise InputError(f'{place(frame)}: several columns are named "{name}"; rename all but one')
-    return found[0]
+    try:
+        found = match("column", name, list(frame.columns))
+        if found in frame.attrs.get("repeated", ()):
+            raise repeated_name("column", name)
+    except InputError as error:
+        raise InputError(f"{place(frame)}: {error}") from None
+    return found
 
 
 def numbers(frame: pd.DataFrame, column: Hashable) -> Floats:

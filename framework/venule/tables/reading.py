@@ -1,13 +1,23 @@
-"""Read a table file."""
+"""Read a table file: find its layout, then name and type its columns."""
 
+import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
+from venule.errors import InputError
+from venule.tables import limits
+from venule.tables.columns import give_types
+from venule.tables.delimited import TextFile
+from venule.tables.footer import split_footer
+from venule.tables.grid import Column, Grid
+from venule.tables.headings import match, name_columns
+from venule.tables.layout import Layout, find_layout
 from venule.tables.options import DateOrder, Decimal, TableFile
-from venule.tables.origin import remember
+from venule.tables.origin import place, remember
+from venule.tables.workbook import Sheet, is_workbook
 
 
 def read_table(
@@ -22,9 +32,87 @@ def read_table(
     dates: DateOrder | None = None,
     encoding: str = "utf-8",
 ) -> pd.DataFrame:
-    """Read a plain CSV file whose first line is its header."""
-    file = TableFile(path, sheet, header, names, decimal, separator, text, dates, encoding)
-    frame = pd.read_csv(file.path, sep=separator or ",", dtype=dict.fromkeys(file.text, str))
-    remember(frame, str(path), "line", np.arange(len(frame)) + 2)
-    frame.attrs["units"] = {}
-    return frame
+    """Read CSV, TSV, whitespace-separated text, xlsx or xls, as people save them.
+
+    The layout is found from the file. Where it could be read in two ways, an `InputError` names
+    the place and the option that settles it.
+
+    Args:
+        path: The file. Its content tells its kind, and its extension is ignored.
+        sheet: The name of a workbook's sheet. Needed if several hold data.
+        header: The line of the column names, counted from 1, or False if there is none.
+        names: A name for each column, in place of the header's. One may end in a unit: "p (kPa)".
+        decimal: The decimal mark.
+        separator: What separates fields. " " stands for any run of spaces and tabs.
+        text: Columns to keep as text, whatever they look like.
+        dates: Which of day and month comes first in dates such as 01/02/2024.
+        encoding: The encoding of a text file that has no byte-order mark.
+
+    Returns:
+        A DataFrame. ``attrs["units"]`` has the unit of each column that declares one, and
+        ``attrs["skipped"]`` the titles, notes and totals that were left out, as text.
+    """
+    options = TableFile(path, sheet, header, names, decimal, separator, text, dates, encoding)
+    origin = os.fspath(path)
+    with _blamed_on(origin):
+        source = _open(options)
+    if source.sheet is not None:
+        origin += f', sheet "{source.sheet}"'
+    with _blamed_on(origin):
+        layout = find_layout(source.head, header, source.word)
+        grid, footer = split_footer(source.body(layout.start, _text_positions(layout, options)))
+        if isinstance(source, TextFile):
+            source.check_widths(grid, layout.header)
+        filled = {at for at, column in enumerate(grid.columns) if not pd.isna(column).all()}
+        headings = name_columns(layout, sorted(filled | layout.headings.keys()), options.names)
+        kept = [match("column", name, headings.names.values()) for name in options.text]
+    frame = pd.DataFrame(index=pd.RangeIndex(len(grid.lines)))
+    remember(frame, origin, source.word, grid.lines)
+    columns = {name: _column(grid, at) for at, name in headings.names.items()}
+    typed = give_types(
+        columns,
+        kept,
+        decimal or grid.decimal,
+        source.usual_decimal,
+        options,
+        lambda row, column: place(frame, row, column),
+    )
+    table = pd.DataFrame(typed.columns, frame.index)
+    table.attrs = frame.attrs | {
+        "units": headings.units | dict.fromkeys(typed.percentages, "%"),
+        "skipped": [f"{source.word} {r.line}: {r.text:.200}" for r in (*layout.skipped, *footer)],
+        "repeated": headings.repeated,
+        "decimal": typed.decimal,
+    }
+    return table
+
+
+@contextlib.contextmanager
+def _blamed_on(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{origin}: cannot be read: {error.strerror or error}") from None
+
+
+def _open(options: TableFile) -> Sheet | TextFile:
+    with options.path.expanduser().open("rb") as stream:
+        limits.check_bytes(os.fstat(stream.fileno()).st_size)
+        return (Sheet if is_workbook(stream.peek()) else TextFile)(stream, options)
+
+
+def _text_positions(layout: Layout, options: TableFile) -> Sequence[int]:
+    """The columns that must not be read as numbers. Only a header fixes their places early."""
+    if not options.text:
+        return ()
+    if options.names or not layout.headings:
+        return range(limits.MAX_COLUMNS)
+    names = name_columns(layout, range(max(layout.headings) + 1), None).names
+    wanted = {name.strip().casefold() for name in options.text}
+    return [at for at, name in names.items() if name.casefold() in wanted]
+
+
+def _column(grid: Grid, at: int) -> Column:
+    return grid.columns[at] if at < len(grid.columns) else np.full(len(grid.lines), np.nan)

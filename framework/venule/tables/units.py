@@ -49,7 +49,7 @@ _VOCABULARY = {
     "m": "m meter metre 米",
     "dm": "dm",
     "cm": "cm centimeter centimetre 厘米",
-    "mm": "mm millimeter millimetre 毫米",
+    "mm": "mm MM millimeter millimetre 毫米",
     "um": "μm um micron micrometer micrometre",
     "nm": "nm",
     "inch": "inch inches",

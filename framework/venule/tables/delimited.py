@@ -1,0 +1,307 @@
+"""Read CSV, TSV and whitespace-separated text.
+
+Pandas splits the rows, and reads the columns that are plain numbers. Any column in which that could
+lose something, such as a leading zero or the last digits of a long id, is handed on as text.
+"""
+
+import csv
+import functools
+import io
+import itertools
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Any, BinaryIO, final
+
+import numpy as np
+import pandas as pd
+import webencodings
+
+from venule.errors import InputError
+from venule.tables import cells, limits
+from venule.tables.grid import Column, Grid, Row, is_value, make_row
+from venule.tables.options import TableFile
+from venule.tables.origin import Lines
+from venule.tables.separators import (
+    NONE,
+    SPACE,
+    declared_separator,
+    find_separator,
+    records,
+    usual_width,
+)
+
+_CHUNK = 1 << 20
+_PLAIN = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", re.ASCII)
+_MISSING = sorted({form for text in cells.MISSING for form in (text, text.upper())} | {"NaN"})
+# Before version 3.1, pandas' default parser loses the last digits of some numbers.
+_EXACT: dict[str, Any] = (
+    {"float_precision": "round_trip"}
+    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+    else {}
+)
+
+
+@final
+class TextFile:
+    """A text file's top rows, from which its layout is found, and then its body."""
+
+    word = "line"
+    sheet = None
+
+    def __init__(self, stream: BinaryIO, options: TableFile) -> None:
+        if options.sheet is not None:
+            raise InputError("it is a text file, which has no sheets; leave out sheet")
+        self._data, self._decimal = _as_utf8(stream, options.encoding), options.decimal
+        self._top = self._read_top(int(options.header or 0))
+        declared = declared_separator(self._top[0]) if self._top else None
+        lines = ["\n", *self._top[1:]] if declared else self._top
+        try:
+            self._separator = (
+                options.separator or declared or find_separator(lines, options.decimal)
+            )
+            self._records = dict(records(lines, self._separator))
+        except csv.Error:
+            raise InputError("a cell near the top is too long; is a quote left open?") from None
+        limits.check_shape(0, max(map(len, self._records.values()), default=0))
+        self._width = usual_width(self._records.values())
+        self._spaced = self._separator == SPACE
+        self.usual_decimal = "." if self._separator in (",", SPACE, NONE) else None
+        rows = (self._row(at + 1, fields, options.header) for at, fields in self._records.items())
+        self.head = [row for row in rows if row.cells]
+
+    def body(self, start: int, text: Collection[int]) -> Grid:
+        """The rows from line ``start`` on. The columns at the positions in ``text`` stay text."""
+        offset = sum(len(line.encode()) for line in self._top[: start - 1])
+        count = self._data.count(b"\n", offset)
+        sample = [fields for at, fields in self._records.items() if at >= start - 1]
+        # A spare column catches a field too many, which pandas may drop without a word.
+        width = max(map(len, sample)) + 1
+        plain, decimal = self._plain_columns(sample, offset)
+        plain -= set(text)
+        lines = np.arange(count)
+        try:
+            columns = self._parse(offset, count, width, plain, decimal)
+        except pd.errors.ParserError:
+            columns = []
+        if not columns or len(columns[0]) != count:
+            lines, width = self._survey(offset, start)
+            columns = self._parse(offset, len(lines), width + 1, plain, decimal)
+        if lossy := {at for at in plain if not _is_faithful(columns[at], decimal)}:
+            width = len(columns)
+            del columns
+            columns = self._parse(offset, len(lines), width, plain - lossy, decimal)
+        grid = Grid(columns, lines + start, decimal)
+        empty = self._empty_rows(grid)
+        return grid.take(np.delete(np.arange(len(lines)), empty)) if empty else grid
+
+    def check_widths(self, grid: Grid, header: int | None) -> None:
+        """Refuse a row whose values may lie under the wrong headings."""
+        width = self._width
+        if header:
+            fields = self._records[header - 1]
+            width = len(_headings(fields) if self._spaced else fields)
+        faults = np.zeros(len(grid.lines), bool)
+        for column in grid.columns[width:]:
+            faults |= ~pd.isna(column)
+        remedy = "put quotes round a value that holds the separator, or give separator and header"
+        if self._spaced and not faults.any():
+            # Nothing marks the place of an empty cell. A missing value is NaN too, so look.
+            rows = np.flatnonzero(pd.isna(grid.columns[min(width, len(grid.columns)) - 1]))
+            split = records(self._lines(grid.lines[rows]), SPACE)
+            faults[rows] = [len(fields) < width for _, fields in split]
+            remedy = "write NA for a missing value"
+        if faults.any():
+            line = grid.lines[[faults.argmax()]]
+            ((_, fields),) = records(self._lines(line), self._separator)
+            usual = f"the header in line {header} has" if header else "most lines have"
+            raise InputError(
+                f"line {line[0]} has {len(fields)} fields, but {usual} {width}; {remedy}"
+            )
+
+    def _read_top(self, header: int) -> list[str]:
+        """The lines from which the layout is found. Empty ones do not count towards them."""
+        stream, lines, filled = self._text(0), [], 0
+        while len(lines) < header + 50 * limits.HEAD_LINES and filled < header + limits.HEAD_LINES:
+            if not (line := stream.readline(limits.MAX_LINE + 1)):
+                break
+            if len(line) > limits.MAX_LINE:
+                raise InputError(
+                    f"line {len(lines) + 1} is longer than the limit of {limits.MAX_LINE:,} "
+                    "characters; is it a table?"
+                )
+            lines.append(line)
+            filled += bool(line.strip(" \t\n,;"))
+        if lines and re.match(r'(?i)\s*(<(!doctype|\?xml|html|table)|\[?\s*\{\s*")', lines[0]):
+            raise InputError("it is HTML, XML or JSON, not a table; save it as CSV or xlsx")
+        return lines
+
+    def _row(self, line: int, fields: list[str], header: int | None) -> Row:
+        if self._spaced and not any(map(is_value, fields)):
+            comment = fields[:1] == ["#"]
+            fields = _headings(fields)
+            if len(fields) != self._width and line != header:  # a title, not headings
+                fields = [self._top[line - 1]]
+            elif comment and fields:
+                fields[0] = f"# {fields[0]}"
+        elif self._spaced and len(fields) != self._width and not is_value(fields[0]):
+            fields = [self._top[line - 1]]
+        return make_row(line, fields)
+
+    def _plain_columns(self, sample: list[list[str]], offset: int) -> tuple[set[int], str | None]:
+        """The columns that pandas may read as numbers, and the decimal mark if it is settled."""
+        whole, fractional, shown = set(), set(), Counter[str]()
+        for at, column in enumerate(itertools.zip_longest(*sample, fillvalue="")):
+            filled = [cell for cell in map(str.strip, column) if not cells.is_missing(cell)]
+            if all(map(_PLAIN.fullmatch, filled)):
+                shown += cells.shown_marks(filled)
+                is_whole = all(cell.lstrip("+-").isdigit() for cell in filled)
+                (whole if is_whole else fractional).add(at)
+        decimal = self._decimal or (next(iter(shown)) if len(shown) == 1 else None)
+        if decimal == self._separator:
+            return set(), decimal
+        padded = bool(whole) and _has_padded_number(self._data, offset, self._separator)
+        return fractional | (set() if padded else whole), decimal
+
+    def _parse(
+        self,
+        offset: int,
+        rows: int,
+        width: int,
+        plain: set[int],
+        decimal: str | None,
+    ) -> list[Column]:
+        limits.check_shape(rows, width - 1)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are read again
+            frame = pd.read_csv(
+                self._stream(offset),
+                sep=r"\s+" if self._spaced else self._separator,
+                header=None,
+                names=range(width),
+                index_col=False,
+                dtype={at: object for at in range(width - 1) if at not in plain},
+                keep_default_na=False,
+                na_values={at: _MISSING if at in plain else [""] for at in range(width)},
+                decimal=decimal if plain and decimal else ".",
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                **_EXACT,
+            )
+        return [frame[at].to_numpy() for at in range(width)]
+
+    def _survey(self, offset: int, start: int) -> tuple[Lines, int]:
+        """The line of each record and the most fields in one, where these are irregular."""
+        lines, width, following = [], 1, 0
+        try:
+            for line, fields in records(self._text(offset), self._separator, strict=True):
+                lines.append(line)
+                width = max(width, len(fields))
+                following = line + 1 + sum(field.count("\n") for field in fields)
+        except csv.Error:
+            raise InputError(
+                f'line {start + following} has a quote (") that is not closed at the end of its '
+                "cell; close it or remove it"
+            ) from None
+        return np.array(lines), width
+
+    def _empty_rows(self, grid: Grid) -> list[int]:
+        """Rows with nothing in them, unlike those of missing values such as "NA"."""
+        rows = np.arange(len(grid.lines))
+        for column in sorted(grid.columns, key=lambda column: column.dtype == object):
+            if column.dtype != object:
+                rows = rows[pd.isna(column[rows])]
+            else:
+                rows = rows[[not (isinstance(c, str) and c.strip()) for c in column[rows]]]
+            if not len(rows):
+                return []
+        nothing = re.compile(rf'[\s"{re.escape(self._separator)}]*')
+        texts = self._lines(grid.lines[rows])
+        return [
+            row
+            for row, text in zip(rows.tolist(), texts, strict=True)
+            if nothing.fullmatch(text) and text != '""'  # one column's missing value
+        ]
+
+    def _lines(self, numbers: Lines) -> Iterator[str]:
+        if len(numbers):
+            feeds = [np.flatnonzero(chunk == ord("\n")) + at for at, chunk in _chunks(self._data)]
+            ends = np.concatenate([[-1], *feeds])
+            yield from (self._data[ends[i - 1] + 1 : ends[i]].decode() for i in numbers)
+
+    def _stream(self, offset: int) -> io.BytesIO:
+        stream = io.BytesIO(self._data)
+        stream.seek(offset)
+        return stream
+
+    def _text(self, offset: int) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self._stream(offset), "utf-8", newline="\n")
+
+
+def _as_utf8(stream: BinaryIO, encoding: str) -> bytes:
+    """The text, with every line ended by a line feed. A byte-order mark overrides ``encoding``."""
+    out, newlines = io.BytesIO(), io.IncrementalNewlineDecoder(None, translate=True)
+    try:
+        chunks = iter(functools.partial(stream.read, _CHUNK), b"")
+        for text in webencodings.iter_decode(chunks, encoding, errors="strict")[0]:
+            if "\0" in text:
+                raise InputError("it is neither text nor a workbook; save it as CSV UTF-8 or xlsx")
+            limits.check_bytes(out.tell())
+            out.write(newlines.decode(text).encode())
+    except UnicodeDecodeError as error:
+        line = out.getvalue().count(b"\n") + error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f'line {line} is not {encoding} text; save the file as "CSV UTF-8", or give its '
+            'encoding, such as encoding = "windows-1252" or "gbk"'
+        ) from None
+    except LookupError:
+        raise InputError(
+            f'there is no encoding "{encoding}"; name one as in "windows-1252" or "gbk"'
+        ) from None
+    if out.getbuffer()[-1:] != b"\n":
+        out.write(b"\n")
+    return out.getvalue()
+
+
+def _headings(fields: list[str]) -> list[str]:
+    """Words between spaces as headings: without a leading #, and with "p (mmHg)" as one."""
+    joined: list[str] = []
+    for field in fields[1:] if fields[:1] == ["#"] else fields:
+        if joined and field.startswith(("(", "[")) and not joined[-1].endswith((")", "]")):
+            joined[-1] += f" {field}"
+        else:
+            joined.append(field)
+    return joined
+
+
+def _chunks(data: bytes, offset: int = 0, overlap: int = 0) -> Iterator[tuple[int, Column]]:
+    for at in range(offset, len(data), _CHUNK):
+        yield at, np.frombuffer(data[at : at + _CHUNK + overlap], np.uint8)
+
+
+def _has_padded_number(data: bytes, offset: int, separator: str) -> bool:
+    """Whether any field may be a whole number with a leading zero."""
+    if re.match(rb"0\d", data[offset : offset + 2]):
+        return True
+    opens = np.zeros(256, bool)
+    opens[list(f'{separator}\n\t "'.encode())] = True
+    for _, chunk in _chunks(data, offset, overlap=3):
+        # Digits are told by subtraction that wraps round. 08:30 is a time of day.
+        zero = (
+            (chunk[1:-2] == ord("0")) & (chunk[:-3] - ord("0") > 9) & (chunk[2:-1] - ord("0") < 10)
+        )
+        at = np.flatnonzero(zero)
+        if (opens[chunk[at]] & (chunk[at + 3] != ord(":"))).any():
+            return True
+    return False
+
+
+def _is_faithful(column: Column, decimal: str | None) -> bool:
+    """Whether pandas read numbers that keep every digit, with no guess at the decimal mark."""
+    if column.dtype == np.int64:
+        return True
+    if column.dtype != float or decimal is None:
+        return False
+    beyond = np.abs(column[np.abs(column) >= 2**53])
+    return not (len(beyond) and (np.isnan(column) | (column == np.rint(column))).all())

@@ -1,0 +1,70 @@
+"""Cells as a file holds them, before they have names and types."""
+
+from collections.abc import Sequence
+from typing import Any, final
+
+import attrs
+import pandas as pd
+from numpy.typing import NDArray
+
+from venule.tables import cells, dates
+from venule.tables.origin import Lines
+
+Column = NDArray[Any]
+"""Numbers that are already read, or objects: text, numbers, and NaN for an empty cell."""
+
+
+def is_value(cell: str) -> bool:
+    """Whether this is a number or a date, which a heading seldom is."""
+    return bool(cells.marks(cell.removesuffix("%"))) or dates.is_date(cell)
+
+
+def is_word(cell: str) -> bool:
+    """Whether this is neither a value nor a missing one."""
+    return not (cells.is_missing(cell) or is_value(cell))
+
+
+@final
+@attrs.frozen
+class Row:
+    """A row that is not empty. ``cells`` maps the position of each filled cell to its text."""
+
+    line: int
+    cells: dict[int, str]
+
+    @property
+    def first(self) -> str:
+        return next(iter(self.cells.values()), "")
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.cells.values())
+
+
+def make_row(line: int, fields: Sequence[object]) -> Row:
+    """The row that holds these fields."""
+    texts = ((at, as_text(field)) for at, field in enumerate(fields))
+    return Row(line, {at: text for at, text in texts if text})
+
+
+def as_text(cell: Any, decimal: str = ".") -> str:
+    """A cell as a spreadsheet shows it."""
+    if isinstance(cell, str):
+        return cell.strip()
+    return "" if pd.isna(cell) else str(cell).removesuffix(".0").replace(".", decimal)
+
+
+@final
+@attrs.frozen(eq=False)
+class Grid:
+    """The rows below the header. ``decimal`` is the mark with which any were read as numbers."""
+
+    columns: list[Column]
+    lines: Lines
+    decimal: str | None = None
+
+    def take(self, rows: slice | NDArray[Any]) -> "Grid":
+        return Grid([column[rows] for column in self.columns], self.lines[rows], self.decimal)
+
+    def row(self, at: int) -> Row:
+        return make_row(int(self.lines[at]), [column[at] for column in self.columns])

@@ -1,0 +1,212 @@
+"""Find the header, the units and the first row of data among the top rows of a file.
+
+A column is numeric if it holds mostly numbers or dates from its first one on. A row of labels has
+mostly words in those columns, and a row of data has mostly values. The header is the fullest row
+above the data.
+"""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import final
+
+import attrs
+
+from venule.errors import InputError
+from venule.hints import shown
+from venule.tables.cells import is_missing
+from venule.tables.grid import Row, is_value, is_word
+from venule.tables.units import is_unit
+
+_LONGEST_DETAIL = 3  # cells in a line such as "Sample rate, 240, Hz"
+_DASHES = ("-", "–", "—")
+_BRACKETED = re.compile(r"\((.*)\)|\[(.*)\]")
+
+
+@final
+@attrs.frozen
+class Layout:
+    """What the top of a file holds. ``header`` and ``start``, where the data begins, are lines.
+
+    Headings and units are by position. ``skipped`` are the rows above the header.
+    """
+
+    header: int | None
+    headings: dict[int, str]
+    units: dict[int, str]
+    start: int
+    skipped: list[Row]
+
+
+def find_layout(rows: Sequence[Row], header: bool | int | None, word: str) -> Layout:
+    """The layout of a file's top rows. ``word`` is what the file calls a line."""
+    if not rows:
+        raise InputError("it is empty")
+    head = _Head(rows, word)
+    at = head.find_header() if header is None else head.given_header(header)
+    if at is None:
+        first = head.first_data
+        while first and not _is_detail(rows[first - 1]) and head.is_wide(first - 1):
+            first -= 1
+        return Layout(None, {}, {}, rows[first].line, list(rows[:first]))
+    headings, units, skipped, below = dict(rows[at].cells), {}, list(rows[:at]), at + 1
+    if head.continues_above(at):
+        headings = skipped.pop().cells | headings
+    if headings.get(0, "").startswith("# "):  # as NumPy writes a header
+        headings[0] = headings[0][2:]
+    if head.holds_units(below):
+        units = {i: _unit(cell) for i, cell in rows[below].cells.items() if i in head.numeric}
+        below += 1
+    if below >= len(rows):
+        raise InputError(f"it has a header in {word} {rows[at].line}, but no data below it")
+    return Layout(rows[at].line, headings, units, rows[below].line, skipped)
+
+
+def shape(cell: str) -> str:
+    """What is left when each run of letters and of digits is cut to one: P12 and P7 share it."""
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", cell))
+
+
+@final
+class _Head:
+    def __init__(self, rows: Sequence[Row], word: str) -> None:
+        self.rows, self.word = rows, word
+        values = [{i for i, cell in row.cells.items() if is_value(cell)} for row in rows]
+        words = [
+            {i for i, cell in row.cells.items() if i not in found and not is_missing(cell)}
+            for row, found in zip(rows, values, strict=True)
+        ]
+        lead: Counter[int] = Counter()
+        for row, row_values, row_words in zip(rows, values, words, strict=True):
+            if not row.first.startswith("#"):
+                lead.update(row_values)
+                lead.subtract(row_words & lead.keys())
+        self.numeric = {i for i, margin in lead.items() if margin >= 0}
+        self.values = [found & self.numeric for found in values]
+        self.words = [found & self.numeric for found in words]
+
+    def given_header(self, header: bool | int) -> int | None:
+        if isinstance(header, bool):
+            return self._fullest(max(self.first_data, 1)) if header else None
+        for at, row in enumerate(self.rows):
+            if row.line == header:
+                return at
+        raise InputError(f"header = {header}, but {self.word} {header} is empty")
+
+    def find_header(self) -> int | None:
+        if not self.numeric:
+            return self._fullest(len(self.rows))
+        first = self.first_data
+        if first:
+            at = self._fullest(first)
+            if self.is_wide(at) and any(map(is_word, self.rows[at].cells.values())):
+                return at
+        if self._may_be_header(first):
+            line = self.rows[first].line
+            raise InputError(
+                f"{self.word} {line} ({shown(self.rows[first].text)}) may be a header or data; "
+                f"give header = {line}, or header = false if there is none"
+            )
+        return None
+
+    @functools.cached_property
+    def first_data(self) -> int:
+        """The first row of data, past details such as "Sample rate, 240" above a header."""
+        data = [at for at in range(len(self.rows)) if self._is_data(at)]
+        first = data[0] if data else 0
+        for at in range(first + 1, max(data, default=0)):
+            above = self.rows[:at]
+            if self._is_labels(at) and self._are_details(above, self.rows[at]):
+                first = next(later for later in data if later > at)
+        return first
+
+    def is_wide(self, at: int) -> bool:
+        """Whether a row has too many cells to be a title."""
+        cells, data = self.rows[at].cells, self.rows[max(at, self.first_data)].cells
+        alone = len(cells) == 1 < len(data) and min(cells) <= min(data)
+        return not alone and 2 * len(cells) >= len(data)
+
+    def holds_units(self, at: int) -> bool:
+        """Whether this row gives the units of the row above it."""
+        if not 0 < at < len(self.rows) or _is_detail(self.rows[at - 1]):
+            return False
+        cells, above, words = self.rows[at].cells, self.rows[at - 1].cells, self.words[at]
+        if any(cells[i] != "1" for i in self.values[at]) or not words <= above.keys():
+            return False
+        known = sum(is_unit(cells[i]) or bool(_BRACKETED.fullmatch(cells[i])) for i in words)
+        unlabelled = len(words) > 1 and min(above) not in cells and not self.values[at]
+        dashes = all(cell in _DASHES for cell in cells.values()) and len(above) > 1
+        return 2 * known >= len(words) > 0 or unlabelled or dashes
+
+    def continues_above(self, at: int) -> bool:
+        """Whether the row above holds the names that a header of two rows leaves out."""
+        upper, lower = self.rows[at - 1], self.rows[at]
+        return (
+            upper.line == lower.line - 1
+            and len(upper.cells) > 1
+            and not (_is_detail(upper) or self.values[at - 1])
+            and bool(upper.cells.keys() - lower.cells.keys())
+            and bool(lower.cells.keys() - upper.cells.keys())
+        )
+
+    def _is_data(self, at: int) -> bool:
+        if self.rows[at].first.startswith("# ") or self.holds_units(at):
+            return False
+        return len(self.values[at]) >= max(len(self.words[at]), 1)
+
+    def _is_labels(self, at: int) -> bool:
+        return len(self.words[at]) > len(self.values[at])
+
+    def _are_details(self, above: Sequence[Row], labels: Row) -> bool:
+        plain = [row for row in above if not _is_detail(row)]
+        if not all(is_word(row.first) and len(row.cells) <= _LONGEST_DETAIL for row in plain):
+            return False
+        apart = labels.line > above[-1].line + 1 and len(labels.cells) > 1
+        return apart or all(len(row.cells) < len(labels.cells) for row in plain)
+
+    def _fullest(self, end: int) -> int:
+        """The header among the rows before ``end``."""
+        rows = self.rows
+        choices = [at for at in range(end) if not self.holds_units(at)]
+        # Past details, only the rows that lead up to the data are left.
+        choices = [at for at in choices if not any(map(self._is_data, range(at, end)))] or choices
+        sizes = {at: sum(not is_missing(c) for c in rows[at].cells.values()) for at in choices}
+        fullest = [at for at in choices if sizes[at] == max(sizes.values())]
+        fullest = [at for at in fullest if not _is_detail(rows[at])] or fullest[-1:]
+        if not self.numeric:
+            return fullest[0]
+        fullest = [at for at in fullest if self.words[at]] or fullest[:1]
+        at = fullest[-1]
+        if len(fullest) > 1 and rows[fullest[-2]].line == rows[at].line - 1:
+            upper, lower = rows[fullest[-2]], rows[at]
+            is_title = len(upper.cells) == 1 and " " in upper.first and " " not in lower.first
+            if not (is_title or self.continues_above(at)):
+                raise InputError(
+                    f"the header may be {self.word} {upper.line} ({shown(upper.text)}) or "
+                    f"{self.word} {lower.line} ({shown(lower.text)}); give header = "
+                    f"{upper.line} or header = {lower.line}"
+                )
+        return at + 1 if at + 1 in choices and self.continues_above(at + 1) else at
+
+    def _may_be_header(self, at: int) -> bool:
+        """Whether a first row of values may be headings, as in "id, 2019, 2020" or "0, 1, 2"."""
+        cells, below = self.rows[at].cells, self.rows[at + 1 :]
+        for i, cell in cells.items():
+            column = {row.cells.get(i, "") for row in below}
+            alike = "9" in shape(cell) and shape(cell) in map(shape, column)
+            if is_word(cell) and cell not in column and not alike:
+                return True
+        counted = len(cells) > 1 and list(cells.values()) == list(map(str, range(len(cells))))
+        return counted and any(not row.cells.get(max(cells), "0").isdigit() for row in below)
+
+
+def _is_detail(row: Row) -> bool:
+    """Whether this is a comment, or a line such as "Exported: 2024-01-31"."""
+    return bool(re.fullmatch(r"(?s)(# |##|//|```).*|.*[:：]", row.first))
+
+
+def _unit(cell: str) -> str:
+    if found := _BRACKETED.fullmatch(cell):
+        cell = found[1] or found[2] or ""
+    return "" if is_missing(cell) else cell.strip()

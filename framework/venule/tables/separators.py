@@ -1,0 +1,80 @@
+"""Split lines of text into fields, and find the separator that does it best."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from venule.tables import cells
+from venule.tables.grid import is_value
+
+SPACE = " "
+"""Stands for any run of spaces and tabs."""
+NONE = "\x1f"
+"""The separator of a file with one column, which no text holds."""
+
+_MARKS = ("\t", ";", "|", ",")
+_DECLARED = re.compile(r'(?i)"?sep=(.)"?[,;\t ]*\n?')
+
+
+def declared_separator(line: str) -> str | None:
+    """The separator that a first line such as ``sep=;`` tells Excel to use."""
+    found = _DECLARED.fullmatch(line)
+    return found[1] if found and found[1].isascii() and found[1] != '"' else None
+
+
+def records(
+    lines: Iterable[str], separator: str, strict: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """The fields of each record, and the line on which it starts, counted from 0."""
+    if separator == SPACE:
+        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    start = 0
+    for fields in reader:
+        yield start, fields
+        start = reader.line_num
+
+
+def usual_width(rows: Iterable[Sequence[str]]) -> int:
+    """The most common number of fields, among the rows with values if there are any."""
+    split = [row for row in rows if len(row) > 1]
+    counts = Counter(map(len, [row for row in split if any(map(is_value, row))] or split))
+    return max(counts, key=lambda width: (counts[width], width), default=1)
+
+
+def find_separator(lines: Sequence[str], decimal: str | None) -> str:
+    """The separator that frees the most characters as numbers and dates."""
+    lines = [line for line in lines if line.strip()]
+    lines = [line for line in lines if not line.startswith("#")] or lines
+    split = {mark: [row for _, row in records(lines, mark)] for mark in (*_MARKS, SPACE)}
+    freed = {mark: sum(len(c) for row in split[mark] for c in row if is_value(c)) for mark in split}
+    used = {mark: sum(len(row) > 1 for row in split[mark]) for mark in split}
+    headed = {mark: _is_headed(split[mark]) for mark in split}
+    common = [mark for mark in _MARKS if 2 * used[mark] >= max(used[m] for m in _MARKS) > 0]
+    best = max(common, key=lambda mark: (freed[mark], headed[mark], used[mark]), default=NONE)
+    if best == "," and not headed[best] and _is_one_column(lines, decimal):
+        return NONE
+    if best != NONE and headed[best] and 2 * used[best] > used[SPACE]:
+        return best
+    whole = sum(len(line.strip()) for line in lines if is_value(line) and not _is_spaced(line))
+    if freed[SPACE] > max(whole, freed.get(best, 0)):
+        return SPACE
+    return best if best != NONE and (headed[best] or freed[best] > whole / 2) else NONE
+
+
+def _is_headed(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether some row of words is as wide as the data."""
+    width = usual_width(rows)
+    return any(len(row) >= width > 1 and not any(map(is_value, row)) for row in rows)
+
+
+def _is_spaced(line: str) -> bool:
+    """Whether these are numbers side by side, as 120 130 is, though it could be one."""
+    return " " in line.strip() and bool(cells.marks(line))
+
+
+def _is_one_column(lines: Sequence[str], decimal: str | None) -> bool:
+    """Whether lines such as 1,5 are single numbers, as a lone heading or a line 2 would show."""
+    split = [line for line in lines if "," in line]
+    return all(map(cells.marks, split)) and (decimal == "," or len(split) < len(lines))

@@ -1,0 +1,115 @@
+"""Read a sheet of an xlsx or xls workbook."""
+
+import contextlib
+import datetime
+import zipfile
+from collections.abc import Collection, Iterator
+from typing import Any, BinaryIO, final
+
+import numpy as np
+import pandas as pd
+import python_calamine as calamine
+
+from venule.errors import InputError
+from venule.tables import limits
+from venule.tables.grid import Column, Grid, make_row
+from venule.tables.headings import match
+from venule.tables.options import TableFile
+
+_ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+
+def is_workbook(start: bytes) -> bool:
+    """Whether a file that starts with these bytes is a workbook, whatever its name says."""
+    return start.startswith((_ZIP, _COMPOUND))
+
+
+@final
+class Sheet:
+    """A sheet's top rows, from which its layout is found, and then its body."""
+
+    word = "row"
+    usual_decimal = None
+
+    def __init__(self, stream: BinaryIO, options: TableFile) -> None:
+        with _explained():
+            if zipfile.is_zipfile(stream):
+                limits.check_bytes(sum(i.file_size for i in zipfile.ZipFile(stream).infolist()))
+            stream.seek(0)
+            with calamine.CalamineWorkbook.from_filelike(stream) as book:
+                sheet = _choose(book, options.sheet)
+        self.sheet = sheet.name
+        last_row, last_column = sheet.end or (-1, -1)
+        self._width = last_column + 1
+        limits.check_shape(last_row + 1, self._width)
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        table = np.array(rows, dtype=object).reshape(len(rows), self._width)
+        self._columns = [_plain(column) for column in table.T]
+        self._merged = sheet.merged_cell_ranges or []
+        self._filled = np.zeros(len(rows), bool)
+        for column in self._columns:
+            self._filled |= ~pd.isna(column)
+        top = np.flatnonzero(self._filled)[: int(options.header or 0) + limits.HEAD_LINES]
+        self.head = [make_row(at + 1, [c[at] for c in self._columns]) for at in top.tolist()]
+
+    def body(self, start: int, text: Collection[int]) -> Grid:
+        """The rows from row ``start`` on. The columns at the positions in ``text`` stay text."""
+        for (top, left), (bottom, _) in self._merged:
+            if start - 1 <= top < len(self._filled) and left < self._width:
+                # An id merged over a patient's visits belongs to each of them.
+                self._columns[left][top : bottom + 1] = self._columns[left][top]
+        rows = np.flatnonzero(self._filled[start - 1 :]) + start - 1
+        columns = [column[rows] for column in self._columns]
+        for at, column in enumerate(columns):
+            if at not in text and pd.api.types.infer_dtype(column) == "floating":
+                columns[at] = column.astype(float)
+        return Grid(columns, rows + 1)
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except calamine.PasswordError:
+        raise InputError("it is protected by a password; save a copy without one") from None
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"it cannot be read as a workbook ({error}); open it, remove any stray cells far from "
+            "the table, and save it again as xlsx or CSV"
+        ) from None
+
+
+def _choose(book: calamine.CalamineWorkbook, name: str | None) -> calamine.CalamineSheet:
+    names = [s.name for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
+    if name is not None:
+        names = [match("sheet", name, names)]
+    filled, chosen = [], None
+    for known in names:
+        sheet = book.get_sheet_by_name(known, load_merged_cells=True)
+        if sheet.end is not None:
+            filled.append(f'"{known}"')
+            chosen = sheet
+    if len(filled) > 1:
+        raise InputError(
+            f"the sheets {', '.join(filled)} all hold data; choose one, as in sheet = {filled[0]}"
+        )
+    if chosen is None:
+        raise InputError("it is empty" if name is None else f'the sheet "{name}" is empty')
+    return chosen
+
+
+def _plain(column: Column) -> Column:
+    """Numbers and text, with NaN for an empty cell."""
+    return np.array([c if type(c) is float else _plain_cell(c) for c in column], dtype=object)
+
+
+def _plain_cell(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return cell.strip() or np.nan
+    if isinstance(cell, calamine.CellError):
+        return cell.value
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return (
+        str(cell) if isinstance(cell, datetime.date | datetime.time | datetime.timedelta) else cell
+    )
