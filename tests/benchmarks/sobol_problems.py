@@ -25,12 +25,16 @@ class Problem(NamedTuple):
 
     def reference(self, points=2**20):
         """First-order and total indices from SciPy's estimator on a very large sample."""
-        found = stats.sobol_indices(
-            func=lambda shares: self.function(self.values(np.clip(shares, 1e-12, 1))),
-            n=points,
-            dists=[stats.uniform()] * len(self.laws),
-            rng=0,
-        )
+        shares = stats.qmc.Sobol(2 * len(self.laws), rng=0).random(points).T + 2.0**-31
+        a, b = map(self.values, np.split(shares, 2))
+        # SciPy would build all d mixed samples at once, which takes many gigabytes.
+        mixed = [self.function(np.vstack([a[:i], b[i], a[i + 1 :]])) for i in range(len(a))]
+        runs = {
+            "f_A": self.function(a)[None],
+            "f_B": self.function(b)[None],
+            "f_AB": np.array(mixed)[:, None],
+        }
+        found = stats.sobol_indices(func=runs, n=points)
         return found.first_order, found.total_order
 
 
