@@ -1,0 +1,61 @@
+"""Limited-memory BFGS (Nocedal, 1980) for many problems in lock step.
+
+SciPy's takes one problem at a time, and for small networks its overhead costs more than their
+gradients do. Here a step that fails is shortened in the next round, so no problem waits for
+another's line search.
+"""
+
+from collections import deque
+from typing import final
+
+import numpy as np
+
+from venule_plugins.estimators.networks.layers import Reals
+
+_MEMORY = 6
+_FIRST_STEP = 0.3
+_BACK_OFF = 0.3
+_ARMIJO = 1e-4
+_TINY = 1e-20
+
+
+@final
+class Descent:
+    """Proposes a row of ``trial`` for each problem, and is told the values and gradients there."""
+
+    def __init__(self, points: Reals, values: Reals, gradients: Reals) -> None:
+        self._points, self._values, self._gradients = points, values, gradients
+        self._pairs: deque[tuple[Reals, Reals, Reals]] = deque(maxlen=_MEMORY)
+        self._scale = _FIRST_STEP / np.sqrt(np.vecdot(gradients, gradients) + _TINY)
+        self._length = np.ones_like(values)
+        self._propose()
+
+    def tell(self, values: Reals, gradients: Reals) -> None:
+        """Move to the trial points that are lower, and propose the next."""
+        slope = np.vecdot(self._gradients, self._step)
+        lower = values <= self._values + _ARMIJO * slope
+        # A failed step still shows the curvature, unless that is negative.
+        change = gradients - self._gradients
+        curvature, square = np.vecdot(change, self._step), np.vecdot(change, change)
+        convex = (curvature > _TINY) & (square > _TINY)
+        inverse = np.divide(1, curvature, out=np.zeros_like(curvature), where=convex)
+        self._pairs.append((self._step, change, inverse))
+        np.divide(curvature, square, out=self._scale, where=convex)
+
+        self._points = np.where(lower[:, None], self.trial, self._points)
+        self._gradients = np.where(lower[:, None], gradients, self._gradients)
+        self._values = np.where(lower, values, self._values)
+        self._length = np.where(lower, 1, np.maximum(self._length * _BACK_OFF, 1e-6))
+        self._propose()
+
+    def _propose(self) -> None:
+        direction = -self._gradients
+        shares = []
+        for step, change, inverse in reversed(self._pairs):
+            shares.append(inverse * np.vecdot(step, direction))
+            direction -= shares[-1][:, None] * change
+        direction *= self._scale[:, None]
+        for step, change, inverse in self._pairs:
+            direction += (shares.pop() - inverse * np.vecdot(change, direction))[:, None] * step
+        self._step = direction * self._length[:, None]
+        self.trial: Reals = self._points + self._step
