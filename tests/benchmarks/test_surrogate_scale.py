@@ -36,7 +36,7 @@ def test_time_and_memory(name, problem, budget):
     start = time.process_time()
     total = analyse().outputs["y"].total
     seconds = time.process_time() - start
-    error = np.abs(total.value - problem.reference(2**15)[1]).max()
+    error = np.abs(total.value - problem.reference(2**17)[1]).max()
     print(
         f"\n{name}, {len(problem.laws)} inputs, {budget:,} runs: {seconds:.2f} s, "
         f"{peak / 1e6:.0f} MB, total-index error {error:.1e}"
