@@ -105,7 +105,7 @@ class _Network(Learner):
             chosen = int(errors.argmin())
         self.hidden_, self.decay_ = int(sizes[chosen]), float(decays[chosen])
         if optimizer is None:
-            vars(self).pop("history_", None)
+            self.__dict__.pop("history_", None)
             self.weights_ = layers.trim(weights[chosen], self.hidden_)
             return
 

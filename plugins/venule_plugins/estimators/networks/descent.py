@@ -10,6 +10,7 @@ from typing import final
 
 import numpy as np
 
+from venule.contracts.arrays import Bools
 from venule_plugins.estimators.networks.layers import Reals
 
 _MEMORY = 6
@@ -21,17 +22,20 @@ _TINY = 1e-20
 
 @final
 class Descent:
-    """Proposes a row of ``trial`` for each problem, and is told the values and gradients there."""
+    """Proposes a row of ``trial`` for each problem, and is told the values and gradients there.
+
+    ``points`` are the lowest so far.
+    """
 
     def __init__(self, points: Reals, values: Reals, gradients: Reals) -> None:
-        self._points, self._values, self._gradients = points, values, gradients
+        self.points, self._values, self._gradients = points, values, gradients
         self._pairs: deque[tuple[Reals, Reals, Reals]] = deque(maxlen=_MEMORY)
         self._scale = _FIRST_STEP / np.sqrt(np.vecdot(gradients, gradients) + _TINY)
         self._length = np.ones_like(values)
         self._propose()
 
-    def tell(self, values: Reals, gradients: Reals) -> None:
-        """Move to the trial points that are lower, and propose the next."""
+    def tell(self, values: Reals, gradients: Reals) -> Bools:
+        """Move to the trial points that are lower, propose the next, and say which moved."""
         slope = np.vecdot(self._gradients, self._step)
         lower = values <= self._values + _ARMIJO * slope
         # A failed step still shows the curvature, unless that is negative.
@@ -42,11 +46,12 @@ class Descent:
         self._pairs.append((self._step, change, inverse))
         np.divide(curvature, square, out=self._scale, where=convex)
 
-        self._points = np.where(lower[:, None], self.trial, self._points)
+        self.points = np.where(lower[:, None], self.trial, self.points)
         self._gradients = np.where(lower[:, None], gradients, self._gradients)
         self._values = np.where(lower, values, self._values)
         self._length = np.where(lower, 1, np.maximum(self._length * _BACK_OFF, 1e-6))
         self._propose()
+        return np.asarray(lower)
 
     def _propose(self) -> None:
         direction = -self._gradients
@@ -58,4 +63,4 @@ class Descent:
         for step, change, inverse in self._pairs:
             direction += (shares.pop() - inverse * np.vecdot(change, direction))[:, None] * step
         self._step = direction * self._length[:, None]
-        self.trial: Reals = self._points + self._step
+        self.trial: Reals = self.points + self._step

@@ -40,12 +40,16 @@ class StopRule:
 
 @attrs.frozen
 class Grown:
-    """A network, ``bias + weights @ activations``, and its validation mean squared error."""
+    """A network, ``bias + weights @ activations``, and the score by which widths are compared.
+
+    ``score`` is the validation mean squared error, raised for each neuron. Those rows chose the
+    neurons, so their bare error favours narrow networks with many lucky ones.
+    """
 
     centres: Floats
     weights: Floats
     bias: float
-    error: float
+    score: float
 
 
 @functools.lru_cache(maxsize=32)
@@ -89,7 +93,8 @@ def grow(inputs: Floats, target: Floats, split: Split, width: float, rule: StopR
         if deleted >= rule.patience or error - fit.error > rule.tolerance * fit.error:
             break
     weights = fit.weights()
-    return Grown(centres[kept], weights[1:], weights[0], fit.error)
+    score = fit.error * (1 + len(kept) / (2 * len(split[1])))
+    return Grown(centres[kept], weights[1:], weights[0], score)
 
 
 def _columns(centres: Floats, inputs: Floats, width: float) -> Iterator[Floats]:

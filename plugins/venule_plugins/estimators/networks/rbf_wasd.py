@@ -1,6 +1,6 @@
 """The radial basis network whose weights and structure are determined directly (WASD).
 
-After Zhang, He, Liu, Xiao and Yan (2016). It departs from the paper in three ways: a network has
+After Zhang, He, Liu, Xiao and Yan (2016). It departs from the paper in that a network has
 a bias, the estimate is the mean of several networks, and it is held near the target's range.
 """
 
@@ -25,8 +25,8 @@ class RbfWasd(Regressor):
     """The mean of ``networks`` Gaussian networks, each grown against its own validation rows.
 
     ``width`` is σ on inputs scaled to [−1, 1], or a list to choose from. By default powers of
-    two are tried, starting from four that suit the number of inputs. ``patience``, ``tolerance`` and
-    ``proposals`` are those of `StopRule`; the paper's rule is a ``tolerance``, such as 0.01.
+    two are tried, starting from four that suit the number of inputs. ``patience``, ``tolerance``
+    and ``proposals`` are those of `StopRule`; the paper's rule is a ``tolerance``, such as 0.01.
 
     ``width_`` is the chosen width. ``centres_``, ``weights_`` and ``biases_`` have an entry for
     each network.
@@ -112,7 +112,7 @@ class RbfWasd(Regressor):
         tried: dict[float, list[Grown]] = {}
         while widths:
             tried.update((width, grow_all(width)) for width in widths)
-            best = min(tried, key=lambda width: sum(network.error for network in tried[width]))
+            best = min(tried, key=lambda width: sum(network.score for network in tried[width]))
             beside = (best / 2, best * 2) if self.width is None else ()
             widths = [w for w in beside if w not in tried and _NARROWEST <= w <= _WIDEST]
         return float(best), tried[best]

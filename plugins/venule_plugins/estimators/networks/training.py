@@ -27,14 +27,14 @@ class Lesson:
     columns: Reals
     targets: Reals
 
-    def errors(self, weights: Reals) -> Reals:
+    def errors(self, weights: Reals) -> Floats:
         """The mean error of each network, in one product for a whole population."""
         weights = weights.astype(self.columns.dtype)
         total = np.zeros(len(weights))
         for rows in self._blocks(len(weights)):
             outputs = self.layers.forward(weights, self.columns[:, rows])[1]
             total += self.loss.errors(outputs, self.targets[:, rows])[0].sum(axis=1)
-        return total / self.targets.shape[1]
+        return total / int(self.targets.shape[1])
 
     def assess(self, weights: Reals, shares: Reals, prior: Reals) -> tuple[Reals, Reals, Reals]:
         """Each network's cost, the cost's gradient, and its validation error.
@@ -86,17 +86,18 @@ def train(
     prior = np.array([p / len(learning) for p in priors for learning, _ in folds], precision)
 
     weights = starts.reshape(-1, layers.size).astype(precision)
-    descent = Descent(weights, *lesson.assess(weights, shares, prior)[:2])
+    costs, gradients, reached = lesson.assess(weights, shares, prior)
+    descent = Descent(weights, costs, gradients)
     best, least = starts.copy(), np.full(len(starts), np.inf)
     mark, marked = np.inf, 0
     for epoch in range(epochs):
         costs, gradients, errors = lesson.assess(descent.trial, shares, prior)
-        errors = errors.reshape(len(starts), -1).mean(axis=1)
+        np.copyto(reached, errors, where=descent.tell(costs, gradients))
+        errors = reached.reshape(len(starts), -1).mean(axis=1)
         better = errors < least
-        best[better], least[better] = descent.trial.reshape(starts.shape)[better], errors[better]
+        best[better], least[better] = descent.points.reshape(starts.shape)[better], errors[better]
         if least.sum() < (1 - _PROGRESS) * mark:
             mark, marked = least.sum(), epoch
         if epoch - marked >= patience:
             break
-        descent.tell(costs, gradients)
     return best, least
