@@ -19,7 +19,7 @@ from venule.tables.options import TableFile
 from venule.tables.origin import place
 from venule.tables.reading import read_table
 
-TableLike = pd.DataFrame | Path | TableFile | Mapping[str, Any]
+TableLike = pd.DataFrame | Path | str | TableFile | Mapping[str, Any]
 """A DataFrame, a path, a path with options for `read_table`, or a dict of columns."""
 
 
@@ -29,7 +29,7 @@ def is_file(table: object) -> bool:
     return isinstance(path, str | os.PathLike | TableFile)
 
 
-def as_table(table: TableLike | str) -> pd.DataFrame:
+def as_table(table: TableLike) -> pd.DataFrame:
     """The table as a DataFrame. One that is given is returned as it is, not copied."""
     if isinstance(table, pd.DataFrame):
         return table
@@ -82,7 +82,7 @@ def numbers(frame: pd.DataFrame, column: Hashable) -> Floats:
         if cells.marks(text):
             remedy = f'write it with "{decimal or "."}" as its decimal mark, and no other mark'
         raise InputError(f"{place(frame, row, name)}: {shown(text)} is not a number; {remedy}")
-    return np.array([*values, np.nan], dtype=float)[codes]
+    return np.take(np.array([*values, np.nan], dtype=float), codes)
 
 
 def _number(cell: object, decimal: str) -> float | None:

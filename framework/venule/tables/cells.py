@@ -6,10 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-MISSING = frozenset(
-    ["", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "#nv", "<na>", "nan", "-nan", "nat", "null"]
-    + ["none", "missing", "unknown", r"\n", "-", "--", "---", "—", ".", "?", "/", "缺失"]
-)
+_WORDS = r"na n/a n.a. n.a #n/a #na #nv <na> nan -nan nat null none missing unknown \n 缺失"
+MISSING = frozenset(["", "-", "--", "---", "—", ".", "?", "/", *_WORDS.split()])
 """Spellings of a missing number or date, in lower case. In a text column they are text."""
 
 _SIGNS = str.maketrans({"−": "-", "–": "-", "‐": "-", "’": "'", "\u200b": "", "\ufeff": ""})

@@ -91,7 +91,7 @@ def give_types(
     orders = {name: dates.shown_orders(column.texts) for name, column in dated.items()}
     for name, column in dated.items():
         shown = orders[name] or set().union(*orders.values())
-        order = options.dates or (next(iter(shown)) if len(shown) == 1 else None)
+        order: str | None = options.dates or (min(shown) if len(shown) == 1 else None)
         if not order and not orders[name] and (cell := dates.needs_order(column.texts)):
             raise InputError(
                 f'{locate(column.row_of(cell), name)}: "{cell}" may have its day or its month '
@@ -107,19 +107,20 @@ def give_types(
 
 
 def _find_decimal(columns: Mapping[str, _Cells], usual: str | None, locate: Locate) -> str | None:
+    """The mark that most numbers show. Without firm evidence, 1,234 is refused."""
     shown = Counter[str]()
     own = {name: cells.shown_marks(map(c.bare, c.texts)) for name, c in columns.items()}
     for marks in own.values():
         shown += marks
-    if len(shown) != 1:
+    likely = set(shown or usual or "")
+    if len(likely) != 1 or usual not in (None, *shown):
         for name, column in columns.items():
-            unclear = (c for c in column.texts if cells.is_ambiguous(column.bare(c)))
-            for cell in () if len(own[name]) == 1 else unclear:
-                if shown or not (usual and usual in cell):
-                    readings = sorted(cells.number(column.bare(cell), m) or 0 for m in ".,")
+            for cell in () if len(own[name]) == 1 else column.texts:
+                if cells.is_ambiguous(column.bare(cell)) and likely != set(cell) & set(".,"):
+                    low, high = sorted(cells.number(column.bare(cell), m) or 0 for m in ".,")
                     raise InputError(
-                        f'{locate(column.row_of(cell), name)}: "{cell}" may be {readings[0]:g} or '
-                        f'{readings[1]:g}; give the decimal mark, as decimal = "." or decimal = ","'
+                        f'{locate(column.row_of(cell), name)}: "{cell}" may be {low:g} or '
+                        f'{high:g}; give the decimal mark, as decimal = "." or decimal = ","'
                     )
     return shown.most_common(1)[0][0] if shown else usual
 

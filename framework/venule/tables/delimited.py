@@ -5,20 +5,18 @@ lose something, such as a leading zero or the last digits of a long id, is hande
 """
 
 import csv
-import functools
-import io
 import itertools
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any, BinaryIO, final
 
 import numpy as np
 import pandas as pd
-import webencodings
 
 from venule.errors import InputError
+from venule.hints import shown
 from venule.tables import cells, limits
 from venule.tables.grid import Column, Grid, Row, is_value, make_row
 from venule.tables.options import TableFile
@@ -31,8 +29,8 @@ from venule.tables.separators import (
     records,
     usual_width,
 )
+from venule.tables.text import Text
 
-_CHUNK = 1 << 20
 _PLAIN = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", re.ASCII)
 _MISSING = sorted({form for text in cells.MISSING for form in (text, text.upper())} | {"NaN"})
 # Before version 3.1, pandas' default parser loses the last digits of some numbers.
@@ -53,7 +51,7 @@ class TextFile:
     def __init__(self, stream: BinaryIO, options: TableFile) -> None:
         if options.sheet is not None:
             raise InputError("it is a text file, which has no sheets; leave out sheet")
-        self._data, self._decimal = _as_utf8(stream, options.encoding), options.decimal
+        self._text, self._decimal = Text(stream, options.encoding), options.decimal
         self._top = self._read_top(int(options.header or 0))
         declared = declared_separator(self._top[0]) if self._top else None
         lines = ["\n", *self._top[1:]] if declared else self._top
@@ -74,7 +72,7 @@ class TextFile:
     def body(self, start: int, text: Collection[int]) -> Grid:
         """The rows from line ``start`` on. The columns at the positions in ``text`` stay text."""
         offset = sum(len(line.encode()) for line in self._top[: start - 1])
-        count = self._data.count(b"\n", offset)
+        count = self._text.count_lines(offset)
         sample = [fields for at, fields in self._records.items() if at >= start - 1]
         # A spare column catches a field too many, which pandas may drop without a word.
         width = max(map(len, sample)) + 1
@@ -106,23 +104,30 @@ class TextFile:
         for column in grid.columns[width:]:
             faults |= ~pd.isna(column)
         remedy = "put quotes round a value that holds the separator, or give separator and header"
-        if self._spaced and not faults.any():
-            # Nothing marks the place of an empty cell. A missing value is NaN too, so look.
-            rows = np.flatnonzero(pd.isna(grid.columns[min(width, len(grid.columns)) - 1]))
-            split = records(self._lines(grid.lines[rows]), SPACE)
-            faults[rows] = [len(fields) < width for _, fields in split]
-            remedy = "write NA for a missing value"
+        gaps = np.flatnonzero(pd.isna(grid.columns[min(width, len(grid.columns)) - 1]))
+        # People leave out the separator before a last column that is seldom used.
+        if not faults.any() and (self._spaced or 2 * len(gaps) <= len(faults)):
+            faults[gaps] = [
+                self._is_short(line, width) for line in self._text.lines(grid.lines[gaps])
+            ]
+            remedy = "give every line all its fields, with NA for a missing number"
         if faults.any():
             line = grid.lines[[faults.argmax()]]
-            ((_, fields),) = records(self._lines(line), self._separator)
-            usual = f"the header in line {header} has" if header else "most lines have"
+            (text,) = self._text.lines(line)
+            usual = f"the header in line {header}" if header else "most lines"
             raise InputError(
-                f"line {line[0]} has {len(fields)} fields, but {usual} {width}; {remedy}"
+                f"line {line[0]} ({shown(text)}) does not have the {width} fields of {usual}; "
+                f"{remedy}"
             )
+
+    def _is_short(self, line: str, width: int) -> bool:
+        fields = len(line.split()) if self._spaced else line.count(self._separator) + 1
+        return fields < width and line.count('"') % 2 == 0  # or else it goes on in the next
 
     def _read_top(self, header: int) -> list[str]:
         """The lines from which the layout is found. Empty ones do not count towards them."""
-        stream, lines, filled = self._text(0), [], 0
+        stream, filled = self._text.reader(0), 0
+        lines: list[str] = []
         while len(lines) < header + 50 * limits.HEAD_LINES and filled < header + limits.HEAD_LINES:
             if not (line := stream.readline(limits.MAX_LINE + 1)):
                 break
@@ -151,17 +156,17 @@ class TextFile:
 
     def _plain_columns(self, sample: list[list[str]], offset: int) -> tuple[set[int], str | None]:
         """The columns that pandas may read as numbers, and the decimal mark if it is settled."""
-        whole, fractional, shown = set(), set(), Counter[str]()
+        whole, fractional, marks = set[int](), set[int](), Counter[str]()
         for at, column in enumerate(itertools.zip_longest(*sample, fillvalue="")):
             filled = [cell for cell in map(str.strip, column) if not cells.is_missing(cell)]
-            if all(map(_PLAIN.fullmatch, filled)):
-                shown += cells.shown_marks(filled)
+            if filled and all(map(_PLAIN.fullmatch, filled)):
+                marks += cells.shown_marks(filled)
                 is_whole = all(cell.lstrip("+-").isdigit() for cell in filled)
                 (whole if is_whole else fractional).add(at)
-        decimal = self._decimal or (next(iter(shown)) if len(shown) == 1 else None)
+        decimal: str | None = self._decimal or (min(marks) if len(marks) == 1 else None)
         if decimal == self._separator:
-            return set(), decimal
-        padded = bool(whole) and _has_padded_number(self._data, offset, self._separator)
+            return set(), self._decimal
+        padded = bool(whole) and self._text.has_padded_number(offset, self._separator)
         return fractional | (set() if padded else whole), decimal
 
     def _parse(
@@ -173,17 +178,18 @@ class TextFile:
         decimal: str | None,
     ) -> list[Column]:
         limits.check_shape(rows, width - 1)
+        missing: Any = {at: _MISSING if at in plain else [""] for at in range(width)}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are read again
-            frame = pd.read_csv(
-                self._stream(offset),
+            frame: pd.DataFrame = pd.read_csv(
+                self._text.stream(offset),
                 sep=r"\s+" if self._spaced else self._separator,
                 header=None,
                 names=range(width),
                 index_col=False,
                 dtype={at: object for at in range(width - 1) if at not in plain},
                 keep_default_na=False,
-                na_values={at: _MISSING if at in plain else [""] for at in range(width)},
+                na_values=missing,
                 decimal=decimal if plain and decimal else ".",
                 skip_blank_lines=False,
                 skipinitialspace=True,
@@ -195,7 +201,7 @@ class TextFile:
         """The line of each record and the most fields in one, where these are irregular."""
         lines, width, following = [], 1, 0
         try:
-            for line, fields in records(self._text(offset), self._separator, strict=True):
+            for line, fields in records(self._text.reader(offset), self._separator, strict=True):
                 lines.append(line)
                 width = max(width, len(fields))
                 following = line + 1 + sum(field.count("\n") for field in fields)
@@ -217,51 +223,12 @@ class TextFile:
             if not len(rows):
                 return []
         nothing = re.compile(rf'[\s"{re.escape(self._separator)}]*')
-        texts = self._lines(grid.lines[rows])
+        texts = self._text.lines(grid.lines[rows])
         return [
             row
             for row, text in zip(rows.tolist(), texts, strict=True)
             if nothing.fullmatch(text) and text != '""'  # one column's missing value
         ]
-
-    def _lines(self, numbers: Lines) -> Iterator[str]:
-        if len(numbers):
-            feeds = [np.flatnonzero(chunk == ord("\n")) + at for at, chunk in _chunks(self._data)]
-            ends = np.concatenate([[-1], *feeds])
-            yield from (self._data[ends[i - 1] + 1 : ends[i]].decode() for i in numbers)
-
-    def _stream(self, offset: int) -> io.BytesIO:
-        stream = io.BytesIO(self._data)
-        stream.seek(offset)
-        return stream
-
-    def _text(self, offset: int) -> io.TextIOWrapper:
-        return io.TextIOWrapper(self._stream(offset), "utf-8", newline="\n")
-
-
-def _as_utf8(stream: BinaryIO, encoding: str) -> bytes:
-    """The text, with every line ended by a line feed. A byte-order mark overrides ``encoding``."""
-    out, newlines = io.BytesIO(), io.IncrementalNewlineDecoder(None, translate=True)
-    try:
-        chunks = iter(functools.partial(stream.read, _CHUNK), b"")
-        for text in webencodings.iter_decode(chunks, encoding, errors="strict")[0]:
-            if "\0" in text:
-                raise InputError("it is neither text nor a workbook; save it as CSV UTF-8 or xlsx")
-            limits.check_bytes(out.tell())
-            out.write(newlines.decode(text).encode())
-    except UnicodeDecodeError as error:
-        line = out.getvalue().count(b"\n") + error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f'line {line} is not {encoding} text; save the file as "CSV UTF-8", or give its '
-            'encoding, such as encoding = "windows-1252" or "gbk"'
-        ) from None
-    except LookupError:
-        raise InputError(
-            f'there is no encoding "{encoding}"; name one as in "windows-1252" or "gbk"'
-        ) from None
-    if out.getbuffer()[-1:] != b"\n":
-        out.write(b"\n")
-    return out.getvalue()
 
 
 def _headings(fields: list[str]) -> list[str]:
@@ -273,28 +240,6 @@ def _headings(fields: list[str]) -> list[str]:
         else:
             joined.append(field)
     return joined
-
-
-def _chunks(data: bytes, offset: int = 0, overlap: int = 0) -> Iterator[tuple[int, Column]]:
-    for at in range(offset, len(data), _CHUNK):
-        yield at, np.frombuffer(data[at : at + _CHUNK + overlap], np.uint8)
-
-
-def _has_padded_number(data: bytes, offset: int, separator: str) -> bool:
-    """Whether any field may be a whole number with a leading zero."""
-    if re.match(rb"0\d", data[offset : offset + 2]):
-        return True
-    opens = np.zeros(256, bool)
-    opens[list(f'{separator}\n\t "'.encode())] = True
-    for _, chunk in _chunks(data, offset, overlap=3):
-        # Digits are told by subtraction that wraps round. 08:30 is a time of day.
-        zero = (
-            (chunk[1:-2] == ord("0")) & (chunk[:-3] - ord("0") > 9) & (chunk[2:-1] - ord("0") < 10)
-        )
-        at = np.flatnonzero(zero)
-        if (opens[chunk[at]] & (chunk[at + 3] != ord(":"))).any():
-            return True
-    return False
 
 
 def _is_faithful(column: Column, decimal: str | None) -> bool:

@@ -18,10 +18,10 @@ _STATISTIC = re.compile(
     r"|count|n|mittelwert|moyenne|平均值?|均值|标准差)[.:：]?"
 )
 _NOTE = re.compile(
-    r"(?i)```|[*†‡]+ ?[^\W\d]+ |# |//|(notes?|sources?|exported|generated|printed|created|end of)[ :]"
-    r"|\(\d+ rows?|(备注|注|说明)[:：]"
+    r"(?i)```|[*†‡]+ ?[^\W\d]+ |# |//|\(\d+ rows?|(备注|注|说明)[:：]"
+    r"|(notes?|sources?|exported|generated|printed|created|end of)[ :]"
 )
-_SENTENCE = re.compile(r"\S+\s+\S+\s+\S|[\u4e00-\u9fff]{8}")
+_SENTENCE = re.compile(r"(\S+\s+){3}\S|[\u4e00-\u9fff]{8}")
 
 
 def split_footer(grid: Grid) -> tuple[Grid, list[Row]]:
@@ -69,11 +69,14 @@ def _is_note(row: Row, data: Sequence[Row], apart: bool) -> bool:
     if _NOTE.match(row.first):
         return True
     width = max(len(other.cells) for other in data)
+    sentence = bool(_SENTENCE.search(row.first))
     if any(fits):
-        return apart and len(row.cells) < width and bool(_SENTENCE.search(row.first))
-    below_values = all(is_value(other.cells.get(min(row.cells), "")) for other in data)
-    misplaced = width > 1 and below_values and "9" not in shape(row.first)
-    return apart or misplaced or (width > 1 and bool(_SENTENCE.search(row.text)))
+        return apart and sentence and len(row.cells) < width
+    above = [other.cells.get(min(row.cells), "") for other in data]
+    if not all("9" in shape(cell) for cell in above):  # among names, only a long line stands out
+        return sentence and len(row.cells) < width
+    unnumbered = "9" not in shape(row.first)
+    return (apart or width > 1) and (unnumbered or bool(_SENTENCE.search(row.text)))
 
 
 def _fits(cell: str, column: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """Cells as a file holds them, before they have names and types."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, final
 
@@ -12,6 +13,8 @@ from venule.tables.origin import Lines
 
 Column = NDArray[Any]
 """Numbers that are already read, or objects: text, numbers, and NaN for an empty cell."""
+
+_INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
 
 
 def is_value(cell: str) -> bool:
@@ -41,15 +44,17 @@ class Row:
         return " ".join(self.cells.values())
 
 
-def make_row(line: int, fields: Sequence[object]) -> Row:
+def make_row(line: int, fields: Sequence[str | float]) -> Row:
     """The row that holds these fields."""
     texts = ((at, as_text(field)) for at, field in enumerate(fields))
     return Row(line, {at: text for at, text in texts if text})
 
 
-def as_text(cell: Any, decimal: str = ".") -> str:
+def as_text(cell: str | float, decimal: str = ".") -> str:
     """A cell as a spreadsheet shows it."""
     if isinstance(cell, str):
+        if not cell.isascii():  # so that two names that look the same are the same
+            cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE)
         return cell.strip()
     return "" if pd.isna(cell) else str(cell).removesuffix(".0").replace(".", decimal)
 

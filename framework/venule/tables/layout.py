@@ -171,6 +171,9 @@ class _Head:
         choices = [at for at in range(end) if not self.holds_units(at)]
         # Past details, only the rows that lead up to the data are left.
         choices = [at for at in choices if not any(map(self._is_data, range(at, end)))] or choices
+        headings = [at for at in choices if self.words[at] and not _is_detail(rows[at])]
+        if any(len(rows[at].cells) > 1 for at in headings):
+            choices = [at for at in choices if not _is_detail(rows[at])]
         sizes = {at: sum(not is_missing(c) for c in rows[at].cells.values()) for at in choices}
         fullest = [at for at in choices if sizes[at] == max(sizes.values())]
         fullest = [at for at in fullest if not _is_detail(rows[at])] or fullest[-1:]

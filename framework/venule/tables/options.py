@@ -1,8 +1,8 @@
 """A table file, and what a user may say about how to read it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Literal, final
+from typing import Any, Literal, final
 
 import attrs
 
@@ -12,7 +12,9 @@ Decimal = Literal[".", ","]
 DateOrder = Literal["day-first", "month-first"]
 
 
-def _listed(names: Sequence[str]) -> Sequence[str]:
+def _listed(names: Any) -> Sequence[str]:
+    if not isinstance(names, Iterable):
+        raise InputError(f"names and text must be lists of column names, not {names!r}")
     return (names,) if isinstance(names, str) else tuple(map(str, names))
 
 
@@ -21,7 +23,7 @@ def _listed(names: Sequence[str]) -> Sequence[str]:
 class TableFile:
     """The arguments of `read_table`, which an experiment writes as ``{ path = "…", … }``."""
 
-    path: Path = attrs.field(converter=Path)
+    path: Path
     sheet: str | None = attrs.field(default=None, converter=attrs.converters.optional(str))
     header: bool | int | None = None
     names: Sequence[str] | None = attrs.field(
@@ -31,7 +33,7 @@ class TableFile:
     separator: str | None = None
     text: Sequence[str] = attrs.field(default=(), converter=_listed)
     dates: DateOrder | None = None
-    encoding: str = "utf-8"
+    encoding: str = attrs.field(default="utf-8", converter=str)
 
     def __attrs_post_init__(self) -> None:
         header, separator = self.header, self.separator

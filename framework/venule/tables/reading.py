@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,7 @@ def read_table(
         A DataFrame. ``attrs["units"]`` has the unit of each column that declares one, and
         ``attrs["skipped"]`` the titles, notes and totals that were left out, as text.
     """
-    options = TableFile(path, sheet, header, names, decimal, separator, text, dates, encoding)
+    options = TableFile(Path(path), sheet, header, names, decimal, separator, text, dates, encoding)
     origin = os.fspath(path)
     with _blamed_on(origin):
         source = _open(options)

@@ -83,19 +83,19 @@ def _choose(book: calamine.CalamineWorkbook, name: str | None) -> calamine.Calam
     names = [s.name for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
     if name is not None:
         names = [match("sheet", name, names)]
-    filled, chosen = [], None
+    filled = {}
     for known in names:
         sheet = book.get_sheet_by_name(known, load_merged_cells=True)
         if sheet.end is not None:
-            filled.append(f'"{known}"')
-            chosen = sheet
+            filled[f'"{known}"'] = sheet
     if len(filled) > 1:
+        largest = max(filled, key=lambda known: filled[known].height * filled[known].width)
         raise InputError(
-            f"the sheets {', '.join(filled)} all hold data; choose one, as in sheet = {filled[0]}"
+            f"the sheets {', '.join(filled)} all hold data; choose one, as in sheet = {largest}"
         )
-    if chosen is None:
+    if not filled:
         raise InputError("it is empty" if name is None else f'the sheet "{name}" is empty')
-    return chosen
+    return filled.popitem()[1]
 
 
 def _plain(column: Column) -> Column:

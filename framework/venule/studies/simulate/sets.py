@@ -12,6 +12,10 @@ from venule.contracts.model import Model
 from venule.errors import InputError
 from venule.evaluation import MAX_BUDGET
 from venule.studies.requests import read_numbers
+from venule.tables import as_table, is_file, numbers, place, units
+from venule.tables.headings import match
+
+_LABELS = ("set", "id", "name", "label", "patient", "column 1")
 
 
 @attrs.frozen(eq=False)
@@ -43,6 +47,8 @@ def _columns(model: Model, sets: Any) -> tuple[Mapping[Any, Any], "pd.Index[Any]
     """The given values by parameter, and the sets' labels if they have any."""
     if sets is None:
         return {}, None
+    if is_file(sets) or (isinstance(sets, pd.DataFrame) and "units" in sets.attrs):
+        return _file_columns(model, as_table(sets))
     if isinstance(sets, pd.Series):
         return sets.to_dict(), None
     if isinstance(sets, pd.DataFrame):
@@ -54,7 +60,8 @@ def _columns(model: Model, sets: Any) -> tuple[Mapping[Any, Any], "pd.Index[Any]
         sets = dict(enumerate(sets))
     if not isinstance(sets, Mapping):
         raise InputError(
-            f"sets must be a dict of values by parameter name, or a DataFrame, not {sets!r:.60}"
+            f"sets must be a dict of values by parameter name, a DataFrame or a path, "
+            f"not {sets!r:.60}"
         )
     if sets and all(isinstance(one, Mapping) for one in sets.values()):
         named = [model.parameter(name) for one in sets.values() for name in one]
@@ -67,6 +74,38 @@ def _columns(model: Model, sets: Any) -> tuple[Mapping[Any, Any], "pd.Index[Any]
             raise InputError(f"the columns of sets do not line up: {error}") from None
         return _columns(model, aligned)
     return {model.parameter(name).name: column for name, column in sets.items()}, None
+
+
+def _file_columns(model: Model, table: pd.DataFrame) -> tuple[dict[str, Floats], "pd.Index[Any]"]:
+    """A file's columns in the model's units. A first column that is no parameter names the sets."""
+    known = [parameter.name for parameter in model.parameters]
+    headings, index = list(table.columns), table.index
+    first = str(headings[0]).casefold() if len(headings) > 1 else None
+    labels = first and (first in _LABELS or table[headings[0]].dtype.kind == "O")
+    if labels and first not in {name.casefold() for name in known}:
+        index = pd.Index(table[headings.pop(0)])
+    columns = {}
+    for heading in headings:
+        values, unit = numbers(table, heading), table.attrs["units"].get(heading)
+        try:
+            parameter = model.parameter(match("parameter", heading, known))
+            if parameter.name in columns:
+                raise InputError(f'an earlier column also gives "{parameter.name}"; remove one')
+            if unit and (parameter.unit or unit == "%"):
+                values *= units.factor(unit, parameter.unit)
+        except InputError as error:
+            raise InputError(f"{place(table, column=heading)}: {error}") from None
+        if not (allowed := parameter.limits.allow(values)).all():
+            row = int(allowed.argmin())
+            cell = place(table, row, heading)
+            if np.isnan(values[row]):
+                raise InputError(f"{cell}: the value is missing; give one, or remove the column")
+            try:
+                parameter.check(values[[row]])
+            except InputError as error:
+                raise InputError(f"{cell}: {error}") from None
+        columns[parameter.name] = values
+    return columns, index
 
 
 def _common_length(values: Mapping[str, Floats]) -> int:

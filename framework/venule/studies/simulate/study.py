@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
-import pandas as pd
 
 from venule import progress, registry
 from venule.contracts.model import Batch, Model, Outcome
@@ -23,13 +22,14 @@ from venule.registry import ModelLike
 from venule.studies.requests import read_drives, read_names, read_times
 from venule.studies.simulate.result import MOST_WITH_SIGNALS, Simulation
 from venule.studies.simulate.sets import read_sets
+from venule.tables import TableLike
 
 _SPREAD_ROWS = 128
 
 
 def simulate(
     model: ModelLike,
-    sets: Mapping[str, Any] | Sequence[Mapping[str, float]] | pd.DataFrame | None = None,
+    sets: TableLike | Sequence[Mapping[str, float]] | None = None,
     *,
     signals: Sequence[str] | None = None,
     times: Sequence[float] | None = None,
@@ -41,8 +41,9 @@ def simulate(
 
     Args:
         model: A model, or its registry name.
-        sets: A number or a list for each parameter, a DataFrame (whose index is kept), or a
-            list or a named table of single sets. Parameters left out take their defaults.
+        sets: A number or a list for each parameter, a DataFrame (whose index is kept), a
+            table file, or a list or a named table of single sets. Parameters left out take their
+            defaults.
         signals: The waveforms to keep. By default all are kept for up to 1,000 sets, when
             ``times`` is given or when the model has no features, and otherwise none.
         times: When to sample the signals, in the model's time unit. By default, its own grid.

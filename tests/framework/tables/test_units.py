@@ -1,0 +1,63 @@
+import subprocess
+import sys
+
+import pytest
+from scipy import constants
+
+from venule.errors import InputError
+from venule.tables.units import factor, is_unit
+
+MMHG = 133.322387415  # pascals, by the conventional density of mercury
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "expected"),
+    [
+        ("MMHG", "kpa", MMHG / 1000),
+        ("cm H₂O", "Pa", 10 * constants.g),
+        ("Hours", "msec", 3.6e6),
+        ("d", "min", 1440),
+        ("ML", "mm³", 1000),
+        ("l/min", "mL/ms", 1 / 60),
+        ("bpm", "Hz", 1 / 60),
+        ("beats per minute", "min⁻¹", 1),
+        ("rpm", "r/min", 1),
+        ("r/min", "rad/s", 2 * constants.pi / 60),
+        ("µm", "um", 1),
+        ("%", "", 0.01),
+        ("mmHg.s/ml", "kPa·ms/mL", MMHG),
+        ("mmHg*s^2/mL", "kPa ms²/mL", MMHG * 1000),
+        ("mL/mmHg", "mL/kPa", 1000 / MMHG),
+        ("Wood units", "dyn·s·cm⁻⁵", MMHG * 0.6),
+        ("mmHg/(L/min)", "WU", 1),
+        ("ml/s/1.73m2", "mL/min/1.73 m²", 60),
+        ("widgets", "widgets", 1),
+    ],
+)
+def test_factors(source, target, expected):
+    assert factor(source, target) == pytest.approx(expected, rel=1e-12)
+    assert factor(target, source) == pytest.approx(1 / expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("unit", ["mmHgg", "MPA", "Pa**9**9**9", "Pa/", "(Pa", "°C"])
+def test_unknown_units(unit):
+    with pytest.raises(InputError, match="is unknown"):
+        factor(unit, "kPa")
+
+
+def test_incompatible_units():
+    with pytest.raises(InputError, match='"mL" to "kPa": they measure different things'):
+        factor("mL", "kPa")
+
+
+@pytest.mark.parametrize("remark", ["baseline", "y/n", "1 = male", "24 h", "2", "t", "M/F"])
+def test_remarks_are_not_units(remark):
+    assert not is_unit(remark)
+
+
+def test_pint_is_loaded_only_to_convert():
+    code = (
+        "import sys; from venule.tables import units; units.is_unit('kPa');"
+        "units.factor('ml', 'mL'); sys.exit('pint' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
