@@ -18,12 +18,14 @@ from .datasets import dataset as dataset
 from .errors import InputError as InputError
 from .errors import RunError as RunError
 from .errors import VenuleError as VenuleError
+from .estimation.tuning import tune as tune
 from .functions.curve_model import CurveModel as CurveModel
 from .functions.function_model import FunctionModel as FunctionModel
 from .registry import estimator as estimator
 from .registry import model as model
 from .registry import optimizer as optimizer
 from .registry import surrogate as surrogate
+from .studies.minimize import minimize as minimize
 from .studies.sensitivity import sensitivity as sensitivity
 from .studies.simulate import simulate as simulate
 from .tables import read_table as read_table

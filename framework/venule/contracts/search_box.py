@@ -41,7 +41,7 @@ class SearchBox:
 
     def to_units(self, points: Floats) -> Floats:
         """(n, d) points of the box in their own units. A face gives exactly its bound."""
-        actual = points * self._half + self._middle
+        actual: Floats = points * self._half + self._middle
         if self._logs.size:
             actual[:, self._logs] = np.exp(actual[:, self._logs])
         for column in self._others:

@@ -1,4 +1,4 @@
-"""The default optimizer."""
+"""The default optimizer, which picks and combines methods."""
 
 from typing import final
 
@@ -6,14 +6,27 @@ import attrs
 import numpy as np
 
 from venule import Objective, Optimizer
-from venule_plugins.optimizers.least_squares import LeastSquares
-from venule_plugins.optimizers.pso import Pso
+from venule_plugins.optimizers.parts.multistart import REPEATS, descend_until_agreed
+from venule_plugins.optimizers.parts.portfolio import Portfolio
+
+_LEAST_JACOBIANS = 3
 
 
 @final
 @attrs.frozen
 class Auto(Optimizer):
-    """Least squares where there are residuals, and a swarm elsewhere."""
+    """Least squares where there are residuals, and a portfolio of methods elsewhere.
+
+    A fit stops early if it is exact or its descents agree. If they do not, its residuals may be
+    rough, and the last quarter of the budget goes to the portfolio, which needs only values.
+
+    The portfolio searches an interpolant if the budget is small. Otherwise it searches each
+    coordinate alone if the function is a sum over them, descends by a quasi-Newton method, and
+    shares the rest between CMA-ES and further descents. A noisy function gets no descents.
+    """
 
     def minimize(self, objective: Objective, generator: np.random.Generator) -> None:
-        (LeastSquares() if objective.has_residuals else Pso()).minimize(objective, generator)
+        budget = objective.remaining
+        fits = objective.has_residuals and budget >= _LEAST_JACOBIANS * (objective.dimension + 1)
+        if not (fits and descend_until_agreed(objective, generator, REPEATS, budget // 4)):
+            Portfolio(objective, generator).run()

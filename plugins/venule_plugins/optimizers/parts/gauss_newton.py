@@ -1,4 +1,4 @@
-"""One descent of SciPy's trust-region reflective least squares, on batched residuals."""
+"""One descent of SciPy's trust-region reflective least squares, with each Jacobian as one batch."""
 
 import contextlib
 import math
@@ -8,20 +8,19 @@ import numpy as np
 from scipy import optimize
 
 from venule import Objective
-from venule.contracts.arrays import Floats
-from venule_plugins.optimizers.parts.differences import OutOfBudget, neighbours, slopes
+from venule.contracts.arrays import Bools, Floats
 
 _FIRST_RADIUS = 0.5
 _MOST_STEPS = 100
 
 
 class _Finished(Exception):
-    """The fit is exact, or its start failed."""
+    """Ends SciPy's search from inside the functions that it calls."""
 
 
 @final
-class Descent:
-    """A search from one start. ``value`` is the lowest sum of squares that it has reached.
+class GaussNewton:
+    """A descent from ``start``. ``value`` is the lowest sum of squares that it has reached.
 
     ``typical`` is the sum of squares of an unfitted point. The fit is ``exact`` once its
     residuals are lost in the function's own error.
@@ -40,15 +39,16 @@ class Descent:
         self.exact = False
 
     def run(self) -> None:
+        """Descend until converged or out of budget."""
         noise = self._objective.noise
-        with contextlib.suppress(OutOfBudget, _Finished), np.errstate(all="ignore"):
+        with contextlib.suppress(_Finished), np.errstate(all="ignore"):
             optimize.least_squares(
                 self._residuals,
                 self._point - self._origin,
                 self._jacobian,
                 bounds=(-1 - self._origin, 1 - self._origin),
-                ftol=max(10 * noise, 1e-12),
-                xtol=max(noise, 1e-14),
+                ftol=min(max(10 * noise, 1e-12), 1e-3),
+                xtol=min(max(noise, 1e-14), 1e-4),
                 gtol=1e-15,
                 max_nfev=_MOST_STEPS,
             )
@@ -56,15 +56,19 @@ class Descent:
     def _run_rows(self, points: Floats) -> Floats:
         rows = self._objective.residuals(points)
         if len(rows) < len(points):
-            raise OutOfBudget
+            raise _Finished
         return rows
+
+    def _steps(self) -> Floats:
+        """A difference step for each coordinate, towards the centre of the box."""
+        return -np.copysign(min(math.sqrt(self._objective.noise), 0.1), self._point)
 
     def _residuals(self, shifted: Floats) -> Floats:
         self._point = shifted + self._origin
         points = self._point[None]
         # A call costs more than its rows, so while steps succeed, each brings its Jacobian.
         if self._improving:
-            points = np.vstack([points, neighbours(self._point, self._objective.noise)])
+            points = np.vstack([points, self._point + np.diag(self._steps())])
         self._rows = self._run_rows(points)
         value = float(self._rows[0] @ self._rows[0])
         if self.value == math.inf:
@@ -77,11 +81,25 @@ class Descent:
         return np.asarray(self._rows[0] / self._scale)
 
     def _jacobian(self, _: Floats) -> Floats:
-        near = neighbours(self._point, self._objective.noise)
-        there = self._rows[1:] if len(self._rows) > 1 else self._run_rows(near)
-        jacobian = slopes(self._run_rows, self._point, self._rows[0], near, there).T
+        jacobian = self._slopes().T
         size = min(self._typical, float(np.vdot(jacobian, jacobian)))
-        self.exact = self.value <= max(3 * self._objective.noise, 1e-13) ** 2 * size
+        self.exact = self.value <= min(max(3 * self._objective.noise, 1e-13), 1e-3) ** 2 * size
         if self.exact:
             raise _Finished
         return jacobian / self._scale
+
+    def _slopes(self) -> Floats:
+        """The (d, m) derivatives. A failed neighbour gives way to its opposite, and then to 0."""
+        point, here, steps = self._point, self._rows[0], self._steps()
+        there = self._rows[1:] if len(self._rows) > 1 else self._run_rows(point + np.diag(steps))
+        slopes: Floats = (there - here) / steps[:, None]
+        if (lost := _unusable(slopes)).any():
+            if (retry := lost & (np.abs(point - steps) <= 1)).any():
+                opposite = self._run_rows(point - np.diag(steps)[retry])
+                slopes[retry] = (here - opposite) / steps[retry, None]
+            slopes[_unusable(slopes)] = 0
+        return slopes
+
+
+def _unusable(slopes: Floats) -> Bools:
+    return np.asarray(~np.isfinite(np.einsum("ij,ij->i", slopes, slopes)))

@@ -1,0 +1,61 @@
+"""Differential evolution (Storn and Price, 1997), over SciPy, with restarts."""
+
+import contextlib
+from typing import final
+
+import attrs
+import numpy as np
+from attrs import validators
+from scipy import optimize
+
+from venule import Objective, Optimizer
+from venule.contracts.arrays import Floats
+from venule_plugins.optimizers.parts.population import SIZE, fitting_size
+from venule_plugins.optimizers.parts.sampling import first_points, latin_hypercube
+
+# SciPy redraws a coordinate that leaves its bounds, and so never lands on one. It is given a
+# larger box, whose margin the objective evaluates on the bound.
+_REACH = 1.05
+
+
+class _Spent(Exception):
+    """Ends SciPy's search when the budget has run out."""
+
+
+@final
+@attrs.frozen
+class De(Optimizer):
+    """DE/rand-to-best/1/bin, a generation to a batch. A population that converges is replaced.
+
+    ``crossover`` is the chance that a coordinate is taken from the mutant. Left out, the size of
+    the ``population`` follows the budget and the dimension.
+    """
+
+    population: int | None = attrs.field(default=None, validator=SIZE)
+    crossover: float = attrs.field(default=0.9, validator=[validators.ge(0), validators.le(1)])
+
+    def minimize(self, objective: Objective, generator: np.random.Generator) -> None:
+        def generation(columns: Floats) -> Floats:
+            if not objective.remaining:
+                raise _Spent
+            return objective(columns.T)
+
+        dimension = objective.dimension
+        count = self.population or fitting_size(objective, 10 + 4 * dimension)
+        members = first_points(objective, count, generator)
+        with contextlib.suppress(_Spent), np.errstate(all="ignore"):
+            while True:
+                optimize.differential_evolution(
+                    generation,  # type: ignore[arg-type]  # the stubs omit vectorized
+                    optimize.Bounds([-_REACH] * dimension, [_REACH] * dimension),
+                    strategy="randtobest1bin",
+                    maxiter=objective.remaining,
+                    tol=max(objective.noise, 1e-12),
+                    recombination=self.crossover,
+                    rng=generator,
+                    polish=False,
+                    init=members,
+                    updating="deferred",
+                    vectorized=True,
+                )
+                members = latin_hypercube(count, dimension, generator)

@@ -1,0 +1,55 @@
+"""One run of CMA-ES, over the cmaes package, inside the box."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from venule import Objective
+from venule.contracts.arrays import Floats
+from venule_plugins.optimizers.parts.bounds import fold, unfold
+
+WIDE = 0.4
+"""A first step size that reaches across the box."""
+
+_MOST_FOR_FULL_COVARIANCE = 100  # dimensions
+_LEVEL = 1e-13
+_NARROWEST, _WIDEST = 1e-13, 20.0
+
+
+def usual_population(dimension: int) -> int:
+    """Hansen's default."""
+    return 4 + int(3 * math.log(dimension))
+
+
+def evolve(
+    objective: Objective,
+    generator: np.random.Generator,
+    start: Floats,
+    step: float,
+    population: int,
+    reserve: int = 0,
+) -> float:
+    """Search until converged or down to ``reserve`` evaluations, and return the best value."""
+    import cmaes  # slow to import, and fits to residuals seldom come here
+
+    dimension = objective.dimension
+    kind = cmaes.CMA if dimension <= _MOST_FOR_FULL_COVARIANCE else cmaes.SepCMA
+    seed = int(generator.integers(2**32))
+    strategy = kind(unfold(start), step, seed=seed, population_size=population)
+    recent: deque[float] = deque(maxlen=10 + math.ceil(10 * dimension / population))
+    best = math.inf
+    while objective.remaining > reserve:
+        free = np.array([strategy.ask() for _ in range(population)])
+        values = objective(fold(free)[: objective.remaining - reserve]).tolist()
+        recent.append(min(values))
+        best = min(best, recent[-1])
+        if best == math.inf or len(values) < population:
+            break
+        strategy.tell(list(zip(free, values, strict=True)))
+        # The package's own rules for stopping depend on the function's unit.
+        level = max(recent) - min(recent) <= max(objective.noise, _LEVEL) * abs(best)
+        spread = np.ptp(free, axis=0).max()
+        if (level and len(recent) == recent.maxlen) or not _NARROWEST < spread < _WIDEST:
+            break
+    return best

@@ -1,0 +1,81 @@
+"""Search on a cubic radial-basis interpolant, for budgets too small for a population.
+
+After Regis and Shoemaker's stochastic RBF method: candidates are scattered round the best point,
+and the one that best combines a low prediction with distance from known points is evaluated.
+"""
+
+import itertools
+from typing import final
+
+import numpy as np
+from scipy.interpolate import RBFInterpolator
+from scipy.spatial.distance import cdist
+
+from venule import Objective
+from venule.contracts.arrays import Floats
+from venule_plugins.optimizers.parts.sampling import latin_hypercube
+
+_CANDIDATES = 400
+_TRUST = (0.5, 0.8, 0.95, 1.0)  # the weights of the prediction against distance, in turn
+_WIDEST, _NARROWEST = 0.4, 1e-3
+_PATIENCE = 4  # misses in a row that halve the radius
+
+
+@final
+class InterpolantSearch:
+    """Evaluates the starts and a spread of at least ``first`` points, and then one at a time."""
+
+    def __init__(self, objective: Objective, generator: np.random.Generator, first: int) -> None:
+        self._objective = objective
+        self._generator = generator
+        dimension = objective.dimension
+        spread = latin_hypercube(max(first, 2 * dimension + 2), dimension, generator)
+        self._points = np.vstack([objective.starts, spread])
+        self._values = objective(self._points)
+
+    def run(self, reserve: int) -> None:
+        """Search until down to ``reserve`` evaluations. It can be run again."""
+        objective = self._objective
+        if objective.best_value < self._values.min():
+            self._record(objective.best_in_box, objective.best_value)
+        radius, misses = _WIDEST, 0
+        for trust in itertools.islice(
+            itertools.cycle(_TRUST), max(objective.remaining - reserve, 0)
+        ):
+            best = objective.best_value
+            choice = self._choose(trust, radius)
+            self._record(choice, objective(choice[None])[0])
+            misses = 0 if objective.best_value < best else misses + 1
+            if misses == _PATIENCE:
+                radius, misses = (radius / 2 if radius > _NARROWEST else _WIDEST), 0
+
+    def _record(self, point: Floats, value: float) -> None:
+        self._points = np.vstack([self._points, point])
+        self._values = np.append(self._values, value)
+
+    def _choose(self, trust: float, radius: float) -> Floats:
+        objective, generator = self._objective, self._generator
+        shape = _CANDIDATES, objective.dimension
+        if trust == _TRUST[0] or objective.best_point is None:
+            candidates = generator.uniform(-1, 1, shape)
+        else:
+            spread = radius * 2 ** generator.uniform(-2, 1, (_CANDIDATES, 1))
+            candidates = (objective.best_in_box + spread * generator.standard_normal(shape)).clip(
+                -1, 1
+            )
+        distances = cdist(candidates, self._points).min(axis=1)
+        scores = trust * _unit(self._predict(candidates)) - (1 - trust) * _unit(distances)
+        return np.asarray(candidates[np.where(distances > radius / 50, scores, np.inf).argmin()])
+
+    def _predict(self, candidates: Floats) -> Floats:
+        finite = self._values[np.isfinite(self._values)]
+        if not len(finite):
+            return np.zeros(len(candidates))
+        # High values and failures would make the interpolant swing, so they are cut down.
+        heights = _unit(np.minimum(self._values, np.median(finite)))
+        interpolant = RBFInterpolator(self._points, heights, kernel="cubic", smoothing=1e-12)
+        return np.asarray(interpolant(candidates))
+
+
+def _unit(values: Floats) -> Floats:
+    return np.asarray((values - values.min()) / (np.ptp(values) or 1.0))
