@@ -82,7 +82,8 @@ def numbers(frame: pd.DataFrame, column: Hashable) -> Floats:
         if cells.marks(text):
             remedy = f'write it with "{decimal or "."}" as its decimal mark, and no other mark'
         raise InputError(f"{place(frame, row, name)}: {shown(text)} is not a number; {remedy}")
-    return np.take(np.array([*values, np.nan], dtype=float), codes)
+    floats: Floats = np.array([*values, np.nan], dtype=float)[codes]  # an empty cell's code is −1
+    return floats
 
 
 def _number(cell: object, decimal: str) -> float | None:

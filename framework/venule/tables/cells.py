@@ -35,11 +35,13 @@ def tidy(cell: str) -> str:
 
 def is_missing(cell: str) -> bool:
     """Whether this stands for no value in a column of numbers or dates."""
-    return tidy(cell).lower() in MISSING
+    return not cell[-1:].isdigit() and tidy(cell).lower() in MISSING
 
 
 def number(cell: str, decimal: str) -> float | None:
     """The value with that decimal mark: NaN if it is missing, and None if it is no number."""
+    if cell.isdecimal():
+        return float(cell)
     text = tidy(cell)
     if found := _NUMBER[decimal].fullmatch(text):
         return float(text.replace(found["group"] or " ", "").replace(",", "."))
@@ -54,9 +56,10 @@ def marks(cell: str) -> str:
 
 def is_ambiguous(cell: str) -> bool:
     """Whether the value depends on the decimal mark, as that of 1.234 does."""
-    return len(marks(cell)) == 2 and number(cell, ".") != number(cell, ",")
+    return not cell.isdecimal() and len(marks(cell)) == 2 and number(cell, ".") != number(cell, ",")
 
 
 def shown_marks(cells: Iterable[str]) -> Counter[str]:
     """How many cells are numbers only with a decimal point, and how many only with a comma."""
-    return Counter(found for found in map(marks, cells) if len(found) == 1)
+    marked = (cell for cell in cells if not cell.isdecimal())
+    return Counter(found for found in map(marks, marked) if len(found) == 1)

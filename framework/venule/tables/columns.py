@@ -22,7 +22,8 @@ Locate = Callable[[int, str], str]
 
 _SAMPLE = 100
 _LONG_ID = 1e9  # from here on, floats would be shown and saved as 1.2e+10
-_ID = re.compile(r"0\d+|[-+]?\d{16,}", re.ASCII)
+_PADDED = re.compile(r"0\d+")
+_ID = re.compile(rf"{_PADDED.pattern}|[-+]?\d{{16,}}")
 
 
 @final
@@ -37,7 +38,11 @@ class Typed:
 
 @final
 class _Cells:
-    """A column as its distinct cells, and which of them each row holds (−1 if it is empty)."""
+    """A column as its distinct cells, and which of them each row holds (−1 if it is empty).
+
+    ``texts`` are the cells to read as numbers or dates, and ``spelt`` the dates among them that are
+    not ISO. ``stored`` counts the cells that a workbook already holds as numbers.
+    """
 
     def __init__(self, column: Column) -> None:
         self.codes, distinct = pd.factorize(column)
@@ -46,10 +51,12 @@ class _Cells:
         sample = [cell for cell in texts[:_SAMPLE] if not cells.is_missing(cell)]
         self.percent = bool(sample) and all(c.endswith("%") for c in sample)
         numbers = sum(bool(cells.marks(self.bare(cell))) for cell in sample)
-        self.numeric = 2 * numbers >= len(sample) or len(texts) < len(self.cells)
+        padded = all(map(str.isdecimal, sample)) and any(map(_PADDED.fullmatch, sample))
+        self.numeric = not padded and (2 * numbers >= len(sample) or len(texts) < len(self.cells))
         self.dated = bool(sample) and all(map(dates.is_date, sample))
         wanted = self.numeric or self.dated
         self.texts = [cell for cell in texts if not cells.is_missing(cell)] if wanted else []
+        self.spelt = dates.not_iso(self.texts) if self.dated else []
         self.stored = len(self.cells) - len(texts)
 
     def bare(self, cell: str) -> str:
@@ -86,13 +93,13 @@ def give_types(
     dated = {
         name: column
         for name, column in free.items()
-        if column.dated and not column.stored and dates.are_dates(column.texts, bool(options.dates))
+        if column.dated and not column.stored and dates.are_dates(column.spelt, bool(options.dates))
     }
-    orders = {name: dates.shown_orders(column.texts) for name, column in dated.items()}
+    orders = {name: dates.shown_orders(column.spelt) for name, column in dated.items()}
     for name, column in dated.items():
         shown = orders[name] or set().union(*orders.values())
         order: str | None = options.dates or (min(shown) if len(shown) == 1 else None)
-        if not order and not orders[name] and (cell := dates.needs_order(column.texts)):
+        if not order and not orders[name] and (cell := dates.needs_order(column.spelt)):
             raise InputError(
                 f'{locate(column.row_of(cell), name)}: "{cell}" may have its day or its month '
                 'first; give dates = "day-first" or dates = "month-first"'

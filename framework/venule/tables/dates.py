@@ -1,6 +1,7 @@
 """Dates in their usual spellings, each with an optional time of day."""
 
 import datetime
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 
@@ -32,10 +33,15 @@ def is_date(text: str) -> bool:
     return bool(_parts(text))
 
 
+def not_iso(texts: Iterable[str]) -> list[str]:
+    """Those that are not plain ISO dates, which alone need a closer look."""
+    return list(itertools.filterfalse(_ISO.fullmatch, texts))
+
+
 def shown_orders(texts: Iterable[str]) -> set[str]:
     """The orders that these dates prove, as 31/01/2024 proves that the day is first."""
     found = set()
-    for parts in map(_parts, _not_iso(texts)):
+    for parts in map(_parts, texts):
         if "first" in parts and len(parts["year"]) == 4:
             pair = {"day-first": parts["first"], "month-first": parts["second"]}
             found |= {order for order, day in pair.items() if int(day) > 12}
@@ -44,7 +50,7 @@ def shown_orders(texts: Iterable[str]) -> set[str]:
 
 def needs_order(texts: Iterable[str]) -> str | None:
     """The first date that is another with its day and month swapped."""
-    for text in _not_iso(texts):
+    for text in texts:
         parts = _parts(text)
         if "first" in parts and int(parts["first"]) != int(parts["second"]):
             return text
@@ -53,7 +59,7 @@ def needs_order(texts: Iterable[str]) -> str | None:
 
 def are_dates(texts: Iterable[str], short_years: bool) -> bool:
     """Whether all are dates. 1.2.10 or 03-04-05 may be a code, so two-digit years are optional."""
-    years = (_parts(text).get("year", "") for text in _not_iso(texts))
+    years = (_parts(text).get("year", "") for text in texts)
     return all(len(year) >= (2 if short_years else 4) for year in years)
 
 
@@ -71,10 +77,6 @@ def read_dates(texts: Sequence[str], order: str | None) -> pd.DatetimeIndex | No
         return pd.to_datetime(iso, format="ISO8601", utc=bool(zoned)).as_unit("us")
     except ValueError:
         return None
-
-
-def _not_iso(texts: Iterable[str]) -> Iterable[str]:
-    return (text for text in texts if not _ISO.fullmatch(text))
 
 
 def _parts(text: str) -> dict[str, str]:

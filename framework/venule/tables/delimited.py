@@ -31,6 +31,8 @@ from venule.tables.separators import (
 )
 from venule.tables.text import Text
 
+# Among the top lines, a long one counts as several, so that a wide table is sampled quickly.
+_USUAL_LINE, _MOST_WEIGHT = 1000, 20
 _PLAIN = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", re.ASCII)
 _MISSING = sorted({form for text in cells.MISSING for form in (text, text.upper())} | {"NaN"})
 # Before version 3.1, pandas' default parser loses the last digits of some numbers.
@@ -71,8 +73,8 @@ class TextFile:
 
     def body(self, start: int, text: Collection[int]) -> Grid:
         """The rows from line ``start`` on. The columns at the positions in ``text`` stay text."""
-        offset = sum(len(line.encode()) for line in self._top[: start - 1])
-        count = self._text.count_lines(offset)
+        offset = self._offset(start)
+        count = self._text.count("\n", offset)
         sample = [fields for at, fields in self._records.items() if at >= start - 1]
         # A spare column catches a field too many, which pandas may drop without a word.
         width = max(map(len, sample)) + 1
@@ -105,8 +107,7 @@ class TextFile:
             faults |= ~pd.isna(column)
         remedy = "put quotes round a value that holds the separator, or give separator and header"
         gaps = np.flatnonzero(pd.isna(grid.columns[min(width, len(grid.columns)) - 1]))
-        # People leave out the separator before a last column that is seldom used.
-        if not faults.any() and (self._spaced or 2 * len(gaps) <= len(faults)):
+        if len(gaps) and not faults.any() and self._may_be_short(grid, width, len(gaps)):
             faults[gaps] = [
                 self._is_short(line, width) for line in self._text.lines(grid.lines[gaps])
             ]
@@ -120,6 +121,18 @@ class TextFile:
                 f"{remedy}"
             )
 
+    def _may_be_short(self, grid: Grid, width: int, gaps: int) -> bool:
+        if self._spaced:
+            return True
+        if 2 * gaps > len(grid.lines):  # people leave out a last column that is seldom used
+            return False
+        offset = self._offset(grid.lines[0])
+        feeds, marks, quotes = (self._text.count(c, offset) for c in ("\n", self._separator, '"'))
+        return quotes > 0 or marks != feeds * (width - 1)
+
+    def _offset(self, line: int) -> int:
+        return sum(len(above.encode()) for above in self._top[: line - 1])
+
     def _is_short(self, line: str, width: int) -> bool:
         fields = len(line.split()) if self._spaced else line.count(self._separator) + 1
         return fields < width and line.count('"') % 2 == 0  # or else it goes on in the next
@@ -128,7 +141,7 @@ class TextFile:
         """The lines from which the layout is found. Empty ones do not count towards them."""
         stream, filled = self._text.reader(0), 0
         lines: list[str] = []
-        while len(lines) < header + 50 * limits.HEAD_LINES and filled < header + limits.HEAD_LINES:
+        while len(lines) < header + 50 * limits.HEAD_LINES and filled < limits.HEAD_LINES:
             if not (line := stream.readline(limits.MAX_LINE + 1)):
                 break
             if len(line) > limits.MAX_LINE:
@@ -137,7 +150,8 @@ class TextFile:
                     "characters; is it a table?"
                 )
             lines.append(line)
-            filled += bool(line.strip(" \t\n,;"))
+            if len(lines) > header and line.strip(" \t\n,;"):
+                filled += min(1 + len(line) // _USUAL_LINE, _MOST_WEIGHT)
         if lines and re.match(r'(?i)\s*(<(!doctype|\?xml|html|table)|\[?\s*\{\s*")', lines[0]):
             raise InputError("it is HTML, XML or JSON, not a table; save it as CSV or xlsx")
         return lines

@@ -74,7 +74,7 @@ def _is_note(row: Row, data: Sequence[Row], apart: bool) -> bool:
         return apart and sentence and len(row.cells) < width
     above = [other.cells.get(min(row.cells), "") for other in data]
     if not all("9" in shape(cell) for cell in above):  # among names, only a long line stands out
-        return sentence and len(row.cells) < width
+        return sentence and len(row.cells) < width and (apart or len(row.text.split()) > 5)
     unnumbered = "9" not in shape(row.first)
     return (apart or width > 1) and (unnumbered or bool(_SENTENCE.search(row.text)))
 

@@ -116,8 +116,7 @@ class _Head:
         data = [at for at in range(len(self.rows)) if self._is_data(at)]
         first = data[0] if data else 0
         for at in range(first + 1, max(data, default=0)):
-            above = self.rows[:at]
-            if self._is_labels(at) and self._are_details(above, self.rows[at]):
+            if self._is_labels(at) and self._follows_details(at):
                 first = next(later for later in data if later > at)
         return first
 
@@ -158,12 +157,38 @@ class _Head:
     def _is_labels(self, at: int) -> bool:
         return len(self.words[at]) > len(self.values[at])
 
-    def _are_details(self, above: Sequence[Row], labels: Row) -> bool:
-        plain = [row for row in above if not _is_detail(row)]
-        if not all(is_word(row.first) and len(row.cells) <= _LONGEST_DETAIL for row in plain):
+    def _follows_details(self, at: int) -> bool:
+        """Whether the rows above these labels are names with values, and not a table."""
+        rows, labels = self.rows, self.rows[at]
+        plain = [above for above in range(at) if not _is_detail(rows[above])]
+        for above in plain:
+            row = rows[above]
+            if not is_word(row.first) or len(row.cells) > _LONGEST_DETAIL:
+                return False
+            if self.values[above] and self._recurs(above, min(row.cells)):
+                return False
+        wide = [above for above in plain if len(rows[above].cells) >= len(labels.cells)]
+        if not wide:
+            return True
+        apart = labels.line > rows[at - 1].line + 1 or min(labels.cells) in self.numeric
+        if not apart or len(labels.cells) == 1:
             return False
-        apart = labels.line > above[-1].line + 1 and len(labels.cells) > 1
-        return apart or all(len(row.cells) < len(labels.cells) for row in plain)
+        if rivals := [above for above in wide if self._is_labels(above)]:
+            raise self._undecided(rows[rivals[0]], labels)
+        return True
+
+    def _recurs(self, at: int, column: int) -> bool:
+        """Whether a cell comes again further down, or another id of its kind does."""
+        cell = self.rows[at].cells[column]
+        below = {row.cells.get(column, "") for row in self.rows[at + 1 :]}
+        return cell in below or ("9" in shape(cell) and shape(cell) in map(shape, below))
+
+    def _undecided(self, upper: Row, lower: Row) -> InputError:
+        return InputError(
+            f"the header may be {self.word} {upper.line} ({shown(upper.text)}) or "
+            f"{self.word} {lower.line} ({shown(lower.text)}); give header = "
+            f"{upper.line} or header = {lower.line}"
+        )
 
     def _fullest(self, end: int) -> int:
         """The header among the rows before ``end``."""
@@ -180,26 +205,25 @@ class _Head:
         if not self.numeric:
             return fullest[0]
         fullest = [at for at in fullest if self.words[at]] or fullest[:1]
+        # A first row of data may hold a word, such as "refused", in place of a number.
+        fullest[1:] = [
+            at
+            for at in fullest[1:]
+            if not any(self._recurs(at, i) for i in rows[at].cells.keys() - self.numeric)
+        ]
         at = fullest[-1]
         if len(fullest) > 1 and rows[fullest[-2]].line == rows[at].line - 1:
             upper, lower = rows[fullest[-2]], rows[at]
             is_title = len(upper.cells) == 1 and " " in upper.first and " " not in lower.first
             if not (is_title or self.continues_above(at)):
-                raise InputError(
-                    f"the header may be {self.word} {upper.line} ({shown(upper.text)}) or "
-                    f"{self.word} {lower.line} ({shown(lower.text)}); give header = "
-                    f"{upper.line} or header = {lower.line}"
-                )
+                raise self._undecided(upper, lower)
         return at + 1 if at + 1 in choices and self.continues_above(at + 1) else at
 
     def _may_be_header(self, at: int) -> bool:
         """Whether a first row of values may be headings, as in "id, 2019, 2020" or "0, 1, 2"."""
         cells, below = self.rows[at].cells, self.rows[at + 1 :]
-        for i, cell in cells.items():
-            column = {row.cells.get(i, "") for row in below}
-            alike = "9" in shape(cell) and shape(cell) in map(shape, column)
-            if is_word(cell) and cell not in column and not alike:
-                return True
+        if any(is_word(cell) and not self._recurs(at, i) for i, cell in cells.items()):
+            return True
         counted = len(cells) > 1 and list(cells.values()) == list(map(str, range(len(cells))))
         return counted and any(not row.cells.get(max(cells), "0").isdigit() for row in below)
 
@@ -212,4 +236,4 @@ def _is_detail(row: Row) -> bool:
 def _unit(cell: str) -> str:
     if found := _BRACKETED.fullmatch(cell):
         cell = found[1] or found[2] or ""
-    return "" if is_missing(cell) else cell.strip()
+    return "" if is_missing(cell) or cell.lower() in ("unit", "units") else cell.strip()

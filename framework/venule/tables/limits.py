@@ -7,6 +7,7 @@ MAX_BYTES = 1_000_000_000
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 16_384
 MAX_CELLS = 100_000_000
+MAX_SHEET_CELLS = 25_000_000
 MAX_LINE = 1_000_000
 """Characters in each of the lines from which the layout is found."""
 HEAD_LINES = 200
@@ -18,11 +19,11 @@ def check_bytes(size: int) -> None:
     _check(size, MAX_BYTES, "bytes")
 
 
-def check_shape(rows: int, columns: int) -> None:
+def check_shape(rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:
     """Refuse a table that is too large. Empty rows and cells count."""
     _check(rows, MAX_ROWS, "rows")
     _check(columns, MAX_COLUMNS, "columns")
-    _check(rows * columns, MAX_CELLS, "cells")
+    _check(rows * columns, most_cells, "cells")
 
 
 def _check(count: int, limit: int, what: str) -> None:

@@ -32,8 +32,10 @@ class Text:
     def reader(self, offset: int) -> io.TextIOWrapper:
         return io.TextIOWrapper(self.stream(offset), "utf-8", newline="\n")
 
-    def count_lines(self, offset: int) -> int:
-        return sum(int(np.count_nonzero(chunk == ord("\n"))) for _, chunk in self._chunks(offset))
+    def count(self, character: str, offset: int) -> int:
+        return sum(
+            int(np.count_nonzero(chunk == ord(character))) for _, chunk in self._chunks(offset)
+        )
 
     def lines(self, numbers: Lines) -> Iterator[str]:
         """The lines with these numbers, counted from 1."""

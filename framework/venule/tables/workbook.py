@@ -33,7 +33,7 @@ class Sheet:
 
     def __init__(self, stream: BinaryIO, options: TableFile) -> None:
         with _explained():
-            if zipfile.is_zipfile(stream):
+            if stream.read(len(_ZIP)) == _ZIP:
                 limits.check_bytes(sum(i.file_size for i in zipfile.ZipFile(stream).infolist()))
             stream.seek(0)
             with calamine.CalamineWorkbook.from_filelike(stream) as book:
@@ -41,7 +41,7 @@ class Sheet:
         self.sheet = sheet.name
         last_row, last_column = sheet.end or (-1, -1)
         self._width = last_column + 1
-        limits.check_shape(last_row + 1, self._width)
+        limits.check_shape(last_row + 1, self._width, limits.MAX_SHEET_CELLS)
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         table = np.array(rows, dtype=object).reshape(len(rows), self._width)
         self._columns = [_plain(column) for column in table.T]

@@ -92,6 +92,10 @@ def test_a_table_as_people_save_it(read, content):
         ("name\nAnn Lee\nBo Ray\n", {"name": ["Ann Lee", "Bo Ray"]}),
         (",p\na,1\nb,2\n", {"column 1": ["a", "b"], "p": [1, 2]}),
         ("Rate,240\n\nt,p\n0,1\n1,2\n", {"t": [0, 1], "p": [1, 2]}),
+        ("Rate,240\nt,p\n0,1\n1,2\n", {"t": [0, 1], "p": [1, 2]}),
+        ("id,p\nP1,refused\nP2,3\n", {"id": ["P1", "P2"], "p": ["refused", "3"]}),
+        ("id,p\nP1,1\n\nP2,no\nP3,3\n", {"id": ["P1", "P2", "P3"], "p": ["1", "no", "3"]}),
+        ("who,p\nAnn,1\nJan van der Berg,\n", {"who": ["Ann", "Jan van der Berg"], "p": [1, None]}),
         ("id,p\nP1,\nP2,3\nP3,\n", {"id": ["P1", "P2", "P3"], "p": [None, 3, None]}),
         ("id,p\n1,2\n\n3,4\nX9,5\n", {"id": ["1", "3", "X9"], "p": [2, 4, 5]}),
         ("kind,p\nsys,3\ndia,1\nmean,2\n", {"kind": ["sys", "dia", "mean"], "p": [3, 1, 2]}),
@@ -176,6 +180,8 @@ def test_options_settle_what_is_ambiguous(read):
         ("id,2019,2020\nP1,1,2", {}, "line 1 .* may be a header or data; give header = 1"),
         ("0,1\n0.5,1.5", {}, "may be a header or data"),
         ("a,b\nleft,right\n1,2", {}, "give header = 1 or header = 2"),
+        ("who,a\nAnn,1\n\nwho,b\nBo,2", {}, "give header = 1 or header = 4"),
+        ("id,a\nP1,1\nP2,2\nid,b,c\nP1,2,3", {}, "line 4 .* 2 fields"),
         ("t,p\n0,80,5\n1,81,5", {}, "line 2 .* 2 fields of the header in line 1"),
         ("a,b,c\n1,2,3\n4,6\n7,8,9", {}, "line 3 .* 3 fields"),
         ("1 2 3\n4 6\n7 8 9", {}, "line 2 .* 3 fields of most lines"),
@@ -243,6 +249,15 @@ def test_sheets(workbook):
         vn.read_table(path)
     with pytest.raises(vn.InputError, match='sheet "Data", row 3, column "x": "#DIV/0!"'):
         numbers(vn.read_table(path, sheet="data"), "x")
+
+
+@pytest.mark.parametrize("stray", ["AZ1000000", "XFD1048576"])
+def test_a_stray_cell_far_from_the_table_is_refused(tmp_path, stray):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active[stray] = 1
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(vn.InputError, match="limit"):
+        vn.read_table(tmp_path / "t.xlsx")
 
 
 def test_a_merged_id_belongs_to_each_of_its_rows(workbook):
