@@ -21,11 +21,15 @@ from .errors import VenuleError as VenuleError
 from .estimation.tuning import tune as tune
 from .functions.curve_model import CurveModel as CurveModel
 from .functions.function_model import FunctionModel as FunctionModel
+from .prediction import Predictor as Predictor
+from .prediction import load_predictor as load_predictor
+from .prediction import predict as predict
 from .registry import estimator as estimator
 from .registry import model as model
 from .registry import optimizer as optimizer
 from .registry import surrogate as surrogate
 from .studies.minimize import minimize as minimize
+from .studies.predict import evaluate as evaluate
 from .studies.sensitivity import sensitivity as sensitivity
 from .studies.simulate import simulate as simulate
 from .tables import read_table as read_table

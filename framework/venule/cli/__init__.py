@@ -3,7 +3,8 @@
 import importlib.metadata
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -59,11 +60,55 @@ def run(
     ] = False,
 ) -> None:
     """Run an experiment and write its report."""
-    try:
+    with _interruptible():
         file = listing.experiment_file(experiment)
         from venule.cli.running import run_file
 
         run_file(file, out, settings or (), seed, jobs, overwrite=overwrite)
+
+
+@app.command()
+def predict(
+    saved: Annotated[Path, Argument(help="A saved estimator, or the results folder with it.")],
+    table: Annotated[Path, Argument(help="The new patients: CSV, text or a workbook.")],
+    out: Annotated[
+        str | None,
+        Option(
+            metavar="FILE", help="The CSV file to write, or - to print it; by default a new one."
+        ),
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        Option("--column", metavar="INPUT=NAME", help="The table's name for an input. Repeatable."),
+    ] = None,
+    units: Annotated[
+        list[str] | None,
+        Option("--unit", metavar="INPUT=UNIT", help="Its unit there, or a factor. Repeatable."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A column to copy, like the ids. Repeatable.")
+    ] = None,
+    level: Annotated[
+        float | None, Option(metavar="SHARE", help="What an interval covers; by default 0.9.")
+    ] = None,
+    reading: Annotated[
+        list[str] | None,
+        Option("--read", metavar="KEY=VALUE", help="How to read the table, as in sheet=Visits."),
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file in --out.")] = False,
+) -> None:
+    """Apply a saved estimator to a table of new patients."""
+    with _interruptible():
+        from venule.cli.predicting import Order, predict_file
+
+        order = Order(columns or (), units or (), keep or (), level, reading or ())
+        predict_file(saved, table, out, order, overwrite=overwrite)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    try:
+        yield
     except KeyboardInterrupt:
         terminal.complain("interrupted")
         raise typer.Exit(_INTERRUPTED) from None

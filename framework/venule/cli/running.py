@@ -1,5 +1,6 @@
 """``venule run``: check, claim a folder, run with progress bars, and tell the answer."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,7 +28,9 @@ def run_file(
     ):
         finished: list[Finished] = []
         try:
-            with _progress_bars():
+            with progress_bars(), warnings.catch_warnings():
+                # What a study warns its caller of is among the cautions, which are printed below.
+                warnings.filterwarnings("ignore", "", UserWarning, r"venule\.experiment\.running")
                 for done in experiment.run(plan):
                     finished.append(done)
         except BaseException:
@@ -35,13 +38,14 @@ def run_file(
                 kept = report.write(to, plan, finished)
                 terminal.say(f"The steps that finished are in {kept}")
             raise
-        with _progress_bars():
+        with progress_bars():
             path = report.write(to, plan, finished)
     _tell(plan, finished, path)
 
 
 @contextmanager
-def _progress_bars() -> Iterator[None]:
+def progress_bars() -> Iterator[None]:
+    """Show the tasks opened in this context, if stderr is a terminal."""
     screen = terminal.console(stderr=True)
     if not screen.is_terminal:
         yield

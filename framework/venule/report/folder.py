@@ -72,7 +72,7 @@ class OutputFolder:
         names = {}
         for name in wanted:
             stem, _, suffix = name.rpartition(".")
-            candidates = (f"{numbered}.{suffix}" for numbered in _numbered(stem))
+            candidates = (f"{numbered}.{suffix}" for numbered in numbered_names(stem))
             names[name] = next(c for c in candidates if c.casefold() not in taken)
             taken.add(names[name].casefold())
         return names
@@ -114,13 +114,14 @@ class OutputFolder:
         }
 
 
-def _numbered(stem: str) -> Iterator[str]:
+def numbered_names(stem: str) -> Iterator[str]:
+    """The name, and then the same with -2, -3 and so on."""
     yield stem
     yield from (f"{stem}-{number}" for number in itertools.count(2))
 
 
 def _new_folder(wanted: Path) -> Path:
-    names = _numbered(wanted.name)
+    names = numbered_names(wanted.name)
     while True:
         path = wanted.with_name(next(names))
         with suppress(FileExistsError):  # making it is the claim, so two runs never share one

@@ -1,8 +1,9 @@
 """Values as people, spreadsheets and JSON readers need them."""
 
+import codecs
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 _DIGITS = 4
+_ROWS_AT_ONCE = 50_000
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -27,12 +29,22 @@ def flat(frame: pd.DataFrame) -> pd.DataFrame:
 
 def as_csv(frame: pd.DataFrame) -> bytes:
     """A CSV file at full precision, in which text that looks like a formula stays text."""
+    return b"".join(csv_parts(frame))
+
+
+def csv_parts(frame: pd.DataFrame) -> Iterator[bytes]:
+    """The bytes of `as_csv`, some rows at a time."""
     frame = flat(frame).rename(columns=_inert)
+    texts = [frame.columns.to_numpy()]
     for position, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            frame.isetitem(position, frame.iloc[:, position].map(_inert).to_numpy())
-    text = frame.to_csv(index=False, lineterminator="\n")
-    return text.encode("utf-8" if text.isascii() else "utf-8-sig")  # Excel needs the mark
+            texts.append(frame.iloc[:, position].map(_inert).to_numpy())
+            frame.isetitem(position, pd.Series(texts[-1], frame.index, dtype=texts[-1].dtype))
+    if not all(str(cell).isascii() for column in texts for cell in column):
+        yield codecs.BOM_UTF8  # Excel needs the mark
+    for start in range(0, len(frame) or 1, _ROWS_AT_ONCE):
+        part = frame.iloc[start : start + _ROWS_AT_ONCE]
+        yield part.to_csv(index=False, header=not start, lineterminator="\n").encode()
 
 
 def _inert(cell: Any) -> Any:

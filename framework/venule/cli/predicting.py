@@ -1,0 +1,142 @@
+"""``venule predict``: apply a saved estimator to a table, and write a CSV file."""
+
+import os
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, final
+
+import attrs
+import pandas as pd
+
+from venule import blame, options
+from venule.cli import terminal
+from venule.cli.running import progress_bars
+from venule.errors import InputError
+from venule.experiment.settings import Setting
+from venule.prediction import Predictor, load_predictor, predict
+from venule.prediction.saving import saved_file
+from venule.report.folder import numbered_names
+from venule.report.formats import csv_parts
+from venule.studies.wording import counted, percent
+from venule.tables import TableFile
+
+_MOST_FLAGS = 10
+
+
+@final
+@attrs.frozen
+class Order:
+    """The options as they were typed. See `venule.predict`."""
+
+    columns: Sequence[str]
+    units: Sequence[str]
+    keep: Sequence[str]
+    level: float | None
+    reading: Sequence[str]
+
+
+def predict_file(
+    saved: Path, table: Path, out: str | None, order: Order, *, overwrite: bool
+) -> None:
+    """Write the predictions to ``out``, to a new file if that is None, or to stdout for "-"."""
+    columns, units = _pairs("--column", order.columns), _pairs("--unit", order.units)
+    file = _table_file(table, order.reading)
+    target = None if out == "-" else _destination(out, table, saved_file(saved), overwrite)
+    predictor = load_predictor(saved)
+    level = predictor.default_level if order.level is None else order.level
+    predictor.card.margins.quantile(level)
+    with progress_bars():
+        scales = {name: _number_or_text(unit) for name, unit in units.items()}
+        result = predict(
+            predictor, file, columns=columns, units=scales, keep=order.keep, level=level
+        )
+    if target is None:
+        sys.stdout.buffer.writelines(csv_parts(result))
+    else:
+        _write(result, target)
+    screen = terminal.console(stderr=target is None)
+    for line in _account(predictor, result, level) + ([f"Predictions: {target}"] if target else []):
+        screen.print(line, soft_wrap=True)
+
+
+def _pairs(option: str, texts: Sequence[str]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        key, _, value = (part.strip() for part in text.partition("="))
+        if not (key and value) or key in pairs:
+            raise InputError(f"{option} {text}: write NAME=VALUE, once for each name")
+        pairs[key] = value
+    return pairs
+
+
+def _number_or_text(text: str) -> str | float:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _table_file(table: Path, reading: Sequence[str]) -> TableFile:
+    given: dict[str, Any] = _pairs("--read", reading)
+    with blame.at("--read"):
+        options.check_keys(TableFile, ["path", *given], "key")
+        for key in given.keys() & {"header", "names", "text"}:
+            given[key] = Setting.parse(f"{key}={given[key]}").value
+        return TableFile(**{**given, "path": table})
+
+
+def _destination(out: str | None, table: Path, saved: Path, overwrite: bool) -> Path:
+    if out is None:
+        names = (Path(f"{name}.csv") for name in numbered_names(f"{table.stem}-predictions"))
+        target = next(name for name in names if not os.path.lexists(name))
+    else:
+        target = Path(out)
+    try:
+        if os.path.lexists(target):
+            if target.exists() and any(f.exists() and target.samefile(f) for f in (table, saved)):
+                raise InputError(f"{target} is an input of this command; give --out another name")
+            if not target.is_file():
+                raise InputError(
+                    f"{target} is not an ordinary file; give --out a name such as p.csv"
+                )
+            if not overwrite:
+                raise InputError(f"{target} exists; give --out another name, or add --overwrite")
+        if target.suffix.casefold() in (".xlsx", ".xls", ".tsv"):
+            raise InputError(
+                f"predictions are written as CSV; use --out {target.with_suffix('.csv')}"
+            )
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise InputError(f"cannot write {target}: {error.strerror}; change --out") from None
+    return target
+
+
+def _write(result: pd.DataFrame, target: Path) -> None:
+    """Put the file in place only once it is whole."""
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".venule-") as staging:
+            with Path(staging, target.name).open("wb") as file:
+                file.writelines(csv_parts(result))
+            Path(staging, target.name).replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {target}: {error.strerror}; change --out") from None
+
+
+def _account(predictor: Predictor, result: pd.DataFrame, level: float) -> list[str]:
+    card, flags = predictor.card, Counter[str]()
+    for text, count in result["flags"].value_counts().items():
+        flags.update(dict.fromkeys(filter(None, str(text).split("; ")), count))
+    sure = "The plausible classes" if card.classes else "The intervals"
+    lines = [
+        f'Predicted "{card.target}" for {counted(len(result), "row")} with {card.method}, which '
+        f"scored {card.performance}.",
+        f"{sure} should cover {percent(level)} of patients like those, on unflagged rows.",
+        *(f"Caution: {caution}" for caution in card.cautions),
+    ]
+    if flags:
+        lines.append(f"Flagged {counted(int((result['flags'] != '').sum()), 'row')}:")
+        lines += [f"  {text} ({count:,})" for text, count in flags.most_common(_MOST_FLAGS)]
+    return lines

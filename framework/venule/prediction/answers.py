@@ -1,0 +1,86 @@
+"""Ask a fitted estimator, and find out how its answers depend on each input."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from venule.contracts.arrays import Floats
+
+_MOST_ROWS = 200
+_MOST_LEVELS = 12
+
+
+def answers(estimator: Any, X: pd.DataFrame, classes: Sequence[Any] = ()) -> Floats:
+    """Estimates (rows,), or the probability of each of ``classes`` (rows, classes).
+
+    An answer that is not finite becomes NaN.
+    """
+    if not classes:
+        values = np.asarray(estimator.predict(X), dtype=float).reshape(len(X))
+    else:
+        places = [classes.index(label) for label in np.asarray(estimator.classes_).tolist()]
+        values = np.zeros((len(X), len(classes)))
+        values[:, places] = estimator.predict_proba(X)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def impacts(
+    estimator: Any, X: pd.DataFrame, classes: Sequence[Any], step: str, like: pd.DataFrame
+) -> dict[str, float]:
+    """The mean impact value of each column, over at most 200 evenly spaced rows of ``X``.
+
+    It is the mean change in the answer from 0.9 to 1.1 times the input, or for a ``step`` of "sd"
+    from 0.1 standard deviations below it to as many above. An input with two values is switched
+    from the first to the second in sorted order. More categories, or more than two classes, give
+    the largest change, without a sign. Values and deviations are those of ``like``.
+    """
+    sample = X.iloc[:: -(-len(X) // _MOST_ROWS)].reset_index(drop=True)
+    found = {}
+    for name in X:
+        settings = _settings(sample[name], like[name], step)
+        stacked = sample.iloc[np.tile(np.arange(len(sample)), len(settings))]
+        moved = pd.Series(np.concatenate(settings), stacked.index).astype(X[name].dtype)
+        values = answers(estimator, stacked.assign(**{str(name): moved}), classes)
+        values = values.reshape(len(settings), len(sample), -1)
+        whole = ~np.isnan(values).any(axis=(0, 2))
+        means = values[:, whole].sum(axis=1) / max(whole.sum(), 1)
+        signed = len(settings) == 2 and len(classes) <= 2
+        found[str(name)] = float(means[1, -1] - means[0, -1] if signed else np.ptp(means, 0).max())
+    return found
+
+
+def _settings(column: "pd.Series[Any]", like: "pd.Series[Any]", step: str) -> list[Any]:
+    """The column as it is to be tried, from the lowest setting to the highest."""
+    levels = like.dropna().astype(object).value_counts().index
+    if not len(levels):
+        return [column.to_numpy()]
+    if isinstance(column.dtype, pd.CategoricalDtype) or len(levels) <= 2:
+        commonest = sorted(
+            levels[:_MOST_LEVELS], key=lambda v: v.casefold() if isinstance(v, str) else v
+        )
+        return [np.full(len(column), level, dtype=object) for level in commonest]
+    values = column.to_numpy()
+    reach = 0.1 * (like.std() if step == "sd" else np.abs(values))
+    # A step below zero would leave the domain of a logarithm.
+    return [np.maximum(values - reach, values / 2 if like.min() > 0 else -np.inf), values + reach]
+
+
+def typical(column: "pd.Series[Any]") -> Any:
+    """The commonest category or the median, as a plain value; None if the column is empty."""
+    given = column.dropna()
+    if given.empty:
+        return None
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return str(given.mode().iloc[0])
+    return float(given.quantile(0.5, interpolation="lower"))
+
+
+def held(X: pd.DataFrame, values: dict[str, Any]) -> pd.DataFrame:
+    """``X`` with these columns held at one value, so that they say nothing.
+
+    Unlike dropping them, this suits an estimator whose options name them.
+    """
+    kinds = {name: "category" if isinstance(v, str) else float for name, v in values.items()}
+    return X.assign(**values).astype(kinds)

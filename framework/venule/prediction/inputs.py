@@ -1,0 +1,102 @@
+"""What each input looked like in training, and what is odd about new values of it."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, final
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from venule.contracts.arrays import Bools, Floats
+from venule.errors import InputError
+from venule.estimation import columns
+from venule.tables import numbers, place
+
+_MARGIN = 0.1  # of the training range; fresh patients often fall just outside it
+_FAR = 3.0  # times the largest training value, or as many times below the smallest
+_SHIFTED = 1.5  # ratio of medians that suggests another unit, as 2.2 lb/kg or 2.54 cm/in do
+_LEAST_FOR_A_SHIFT = 5  # rows
+
+MISSING = "missing"
+UNSEEN = "unseen category"
+OUTSIDE = "outside the training range"
+UNIT = "implausible, check the unit"
+
+
+def holds_text(column: "pd.Series[Any]") -> bool:
+    """Whether a column holds categories, as "true" and "false" are when they are spelt out."""
+    if columns.is_text(column):
+        return True
+    spelt = column.dtype.kind == "O" and isinstance(next(iter(column.dropna()), None), str)
+    return spelt and set(columns.categories(column)[1]) <= {"true", "false", ""}
+
+
+def read_numbers(frame: pd.DataFrame, column: Hashable) -> Floats:
+    """A column as floats, with NaN where it is empty. Text and infinity are refused."""
+    values = numbers(frame, column)
+    if np.isinf(values).any():
+        where = place(frame, int(np.isinf(values).argmax()), column)
+        raise InputError(f"{where}: the value is infinite; correct it, or leave the cell empty")
+    return values
+
+
+def read_categories(column: "pd.Series[Any]", known: Sequence[str] = ()) -> "pd.Categorical[str]":
+    """A column as categories, each spelt as in ``known`` or else as where it first occurs."""
+    codes, keys = columns.categories(column)
+    spelling = {name.casefold(): name for name in known}
+    for key, value in zip(keys, pd.factorize(column)[1], strict=False):
+        if key:
+            spelling.setdefault(key, value.strip() if isinstance(value, str) else key)
+    places = {key: number for number, key in enumerate(spelling)}
+    renumbered = np.array([places.get(key, -1) for key in keys])[codes]
+    return pd.Categorical.from_codes(renumbered, pd.Index(spelling.values(), dtype=object))
+
+
+@final
+@attrs.frozen
+class Input:
+    """An input in training: its ``categories``, or else its ``spread``.
+
+    ``spread`` is the least value, the 2.5th, 50th and 97.5th percentiles, and the greatest.
+    """
+
+    name: str
+    unit: str = ""
+    categories: tuple[str, ...] = ()
+    spread: tuple[float, float, float, float, float] | None = None
+
+    @classmethod
+    def of(cls, column: "pd.Series[Any]", unit: str) -> "Input":
+        """Describe a column of floats or of categories."""
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return cls(str(column.name), categories=tuple(column.dropna().unique()))
+        spread = np.nanpercentile(column, [0, 2.5, 50, 97.5, 100]).tolist()
+        return cls(str(column.name), unit, spread=tuple(spread))
+
+    def flags(self, column: "pd.Series[Any]") -> Iterator[tuple[str, Bools]]:
+        """Each kind of doubt about these values, with the rows that it applies to."""
+        given = column.notna().to_numpy()
+        yield MISSING, ~given
+        if self.spread is None:
+            yield UNSEEN, given & ~column.isin(self.categories).to_numpy()
+            return
+        values = column.to_numpy()
+        low, *_, high = self.spread
+        implausible = (values > _FAR * high) & (low >= 0)
+        # Only a quantity that keeps well clear of zero is implausible for being small.
+        implausible |= (values < low / _FAR) & (low > high / 100)
+        implausible |= given & self._is_shifted(values[given])
+        margin = _MARGIN * (high - low)
+        outside = (values < low - margin) | (values > high + margin) | ((values <= 0) & (low > 0))
+        yield UNIT, implausible
+        yield OUTSIDE, outside | ((values < 0) & (low == 0))
+
+    def _is_shifted(self, values: Floats) -> bool:
+        """Whether the whole column looks rescaled, although single values might pass."""
+        if self.spread is None or len(values) < _LEAST_FOR_A_SHIFT:
+            return False
+        _, low, middle, high, _ = self.spread
+        median = float(np.median(values))
+        if low <= 0 or low <= median <= high:
+            return False
+        return not middle / _SHIFTED < median < middle * _SHIFTED

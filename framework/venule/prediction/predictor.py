@@ -1,0 +1,140 @@
+"""A fitted estimator together with what is needed to use it safely."""
+
+from collections.abc import Iterable
+from typing import Any, final
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from venule import blame, progress
+from venule.contracts.arrays import Bools, Floats, Texts
+from venule.errors import RunError
+from venule.prediction.answers import answers
+from venule.prediction.conformal import DEFAULT_LEVEL, Margins
+from venule.prediction.inputs import Input
+
+Label = bool | int | float | str
+_CELLS_AT_ONCE = 100_000
+_NO_ANSWER = "no prediction"
+
+
+@final
+@attrs.frozen
+class Card:
+    """What is known of an estimator. It is plain data, and is saved as JSON.
+
+    ``classes`` is empty for a number. Of two classes the second is the one looked for, and is
+    predicted from a probability of ``threshold``. ``performance`` and ``cautions`` are sentences
+    from the validation.
+    """
+
+    method: str
+    target: str
+    unit: str
+    classes: tuple[Label, ...]
+    threshold: float
+    patient: str | None
+    inputs: tuple[Input, ...]
+    margins: Margins
+    performance: str
+    cautions: tuple[str, ...]
+
+
+@final
+@attrs.frozen(eq=False)
+class Predictor:
+    """A fitted scikit-learn ``estimator`` and its `Card`. `venule.predict` applies it."""
+
+    estimator: Any
+    card: Card
+
+    @property
+    def default_level(self) -> float:
+        """90 %, or less if too few patients were held out for that."""
+        return min(DEFAULT_LEVEL, self.card.margins.highest_level)
+
+    def answer(self, X: pd.DataFrame, level: float) -> pd.DataFrame:
+        """Predictions, their uncertainty and flags, from inputs that are named as in training."""
+        card = self.card
+        card.margins.quantile(level)
+        doubts = [
+            (f"{one.name}: {doubt}", rows)
+            for one in card.inputs
+            for doubt, rows in one.flags(X[one.name])
+            if rows.any()
+        ]
+        flagged = np.zeros(len(X), dtype=bool)
+        for _, rows in doubts:
+            flagged |= rows
+        values = self._values(X, flagged)
+        answered = ~np.isnan(values.reshape(len(X), -1)).any(axis=1)
+        if card.classes:
+            columns = self._class_columns(values, answered, level)
+        else:
+            reach = card.margins.reach(values, level)
+            columns = {"prediction": values, "lower": values - reach, "upper": values + reach}
+        flags = _joined(len(X), [*doubts, (_NO_ANSWER, ~answered)], "; ")
+        return pd.DataFrame({**columns, "flags": flags}, X.index)
+
+    def _values(self, X: pd.DataFrame, flagged: Bools) -> Floats:
+        classes = self.card.classes
+        values = np.full((len(X), len(classes)) if classes else len(X), np.nan)
+        usable = np.flatnonzero(X.notna().any(axis=1))
+        size = max(_CELLS_AT_ONCE // X.shape[1], 1)
+        with progress.task("Predicting", len(usable)) as advance:
+            for start in range(0, len(usable), size):
+                rows = usable[start : start + size]
+                self._fill(values, X, rows[~flagged[rows]])
+                self._fill_flagged(values, X, rows[flagged[rows]])
+                advance(len(rows))
+        return values
+
+    def _fill(self, values: Floats, X: pd.DataFrame, rows: Any) -> None:
+        try:
+            if len(rows):
+                with np.errstate(all="ignore"):
+                    values[rows] = answers(self.estimator, X.iloc[rows], self.card.classes)
+        except Exception as error:
+            raise RunError(f'"{self.card.method}" failed: {blame.cause(error)}') from error
+
+    def _fill_flagged(self, values: Floats, X: pd.DataFrame, rows: Any, tries: int = 64) -> int:
+        """Halve the rows around any that the estimator refuses, and return the tries left."""
+        if not tries:
+            return 0
+        try:
+            self._fill(values, X, rows)
+        except RunError:
+            tries -= 1
+            for half in np.array_split(rows, 2) if len(rows) > 1 else ():
+                tries = self._fill_flagged(values, X, half, tries)
+        return tries
+
+    def _class_columns(self, chances: Floats, answered: Bools, level: float) -> dict[str, Any]:
+        classes = self.card.classes
+        chosen = called(chances, self.card.threshold)
+        plausible = 1 - chances <= self.card.margins.quantile(level) + 1e-12
+        plausible[answered, chosen[answered]] = True
+        sets = zip(map(str, classes), plausible.T, strict=True)
+        return {
+            "prediction": pd.Categorical.from_codes(np.where(answered, chosen, -1), list(classes)),
+            **{f"probability {c}": p for c, p in zip(classes, chances.T, strict=True)},
+            "plausible": _joined(len(chances), sets, " or "),
+        }
+
+
+def called(probabilities: Floats, threshold: float) -> Any:
+    """The class that (…, classes) probabilities call: the likeliest, or for two by threshold."""
+    if probabilities.shape[-1] == 2:
+        return (probabilities[..., 1] >= threshold).astype(np.int64)
+    return probabilities.argmax(axis=-1)
+
+
+def _joined(rows: int, parts: Iterable[tuple[str, Bools]], between: str) -> Texts:
+    """For each row, the texts that apply to it. Equal rows share one string."""
+    kinds, texts = np.zeros(rows, dtype=np.int64), [""]
+    for text, applies in parts:
+        numbers, earlier = pd.factorize(kinds[applies])
+        kinds[applies] = len(texts) + numbers
+        texts += [f"{texts[kind]}{between}{text}" if kind else text for kind in earlier]
+    return np.array(texts, dtype=object)[kinds]

@@ -1,0 +1,245 @@
+"""From a user's table to checked inputs, a target and patients, with what was noticed on the way."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, final
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from venule.contracts.arrays import Floats, Ints
+from venule.errors import InputError
+from venule.estimation.preparer import MOST_CATEGORIES
+from venule.prediction.identifiers import names_patients
+from venule.prediction.inputs import holds_text, read_categories, read_numbers
+from venule.prediction.predictor import Label
+from venule.studies.predict import leaks
+from venule.studies.predict.target import Target
+from venule.studies.wording import counted, listed
+from venule.tables import find_column, place
+
+LEAST_PATIENTS = 6
+LEAST_PER_CLASS = 3  # patients
+
+
+@final
+@attrs.frozen(eq=False)
+class Cohort:
+    """The rows that have a target, which are at ``rows`` of the whole ``table``.
+
+    ``columns`` holds, for every row of the table, all that some method reads, as floats or
+    categories. ``inputs`` are those that a method gets by default. ``truth`` holds numbers or
+    places in ``classes``, and ``patients`` numbers the patients from 0. ``alarms`` are the
+    cautions about possible leaks.
+    """
+
+    table: pd.DataFrame
+    rows: Ints
+    columns: pd.DataFrame
+    inputs: tuple[str, ...]
+    target: str
+    truth: Any
+    classes: tuple[Label, ...]
+    patient: Any
+    patients: Ints
+    units: Mapping[str, str]
+    cautions: tuple[str, ...]
+    alarms: tuple[str, ...]
+
+    @property
+    def X(self) -> pd.DataFrame:
+        """The columns of the rows that have a target."""
+        return self.columns.iloc[self.rows]
+
+    @property
+    def unit(self) -> str:
+        """The target's unit."""
+        return self.units.get(self.target, "")
+
+    def labelled(self, truth: Any) -> "pd.Series[Any]":
+        """Values of the target as an estimator takes them, with classes by their own labels."""
+        values = np.array(self.classes)[truth] if self.classes else truth
+        return pd.Series(values, self.table.index[self.rows], name=self.target)
+
+
+def read_cohort(
+    table: pd.DataFrame,
+    target: Target,
+    inputs: Sequence[str] | None,
+    further: Sequence[str],
+    patient: str | Literal[False] | None,
+    reserved: Sequence[Any],
+    units: Mapping[str, str],
+) -> Cohort:
+    """``further`` are columns for single methods. ``reserved`` ones make the splits."""
+    known = ~np.isnan(target.values)
+    rows, truth = np.flatnonzero(known), target.values[known]
+    cautions: list[str] = []
+    alarms: list[str] = []
+    if missing := len(table) - len(rows):
+        cautions.append(f'Left out for having no "{target.name}": {counted(missing, "row")}.')
+    ids = _patient_column(table, patient, [target.name, *reserved], alarms)
+    patients = np.arange(len(rows)) if ids is None else _patients(table, ids, rows)
+    _check_size(table, target, truth, patients)
+
+    roles = {find_column(table, target.name): "the target", ids: "the patient"}
+    roles |= dict.fromkeys(reserved, "what splits the rows")
+    asked = [find_column(table, name) for name in (*(inputs or ()), *further)]
+    columns = {}
+    for name in dict.fromkeys(asked):
+        if name in roles:
+            raise InputError(f'"{name}" is {roles[name]}, so it cannot be an input too')
+        column = columns[str(name)] = _read_input(table, name)
+        if column.iloc[rows].isna().all():
+            raise InputError(f"{place(table, column=name)}: it is empty; leave it out of inputs")
+        if doubt := leaks.misleads(table[name]) or _gives_away(column, rows, truth, target):
+            alarms.append(f'The input "{name}" {doubt}. If so, the scores are too good.')
+    if inputs is None:
+        free = [name for name in table.columns if name not in roles]
+        chosen = _choose_inputs(table, free, rows, target, alarms, cautions)
+        columns, names = columns | chosen, tuple(chosen)
+    else:
+        names = tuple(dict.fromkeys(map(str, asked[: len(inputs)])))
+    frame = pd.DataFrame({name: column.array for name, column in columns.items()}, table.index)
+    cautions += _gaps(frame.iloc[rows])
+    if ids is None and patient is not False:
+        alarms += _twins(frame.iloc[rows])
+    given = {str(find_column(table, name)): unit for name, unit in units.items()}
+    frame.attrs["units"] = {**table.attrs.get("units", {}), **given}
+    return Cohort(
+        table,
+        rows,
+        frame,
+        names,
+        target.name,
+        truth.astype(np.int64) if target.classes else truth,
+        target.classes,
+        ids,
+        patients,
+        frame.attrs["units"],
+        tuple(cautions),
+        tuple(alarms),
+    )
+
+
+def _patient_column(table: pd.DataFrame, patient: Any, taken: list[Any], alarms: list[str]) -> Any:
+    """The column named, or else one whose name says that it holds patients and that repeats."""
+    if patient is not None:
+        return None if patient is False else find_column(table, patient)
+    free = [find_column(table, name) for name in table.columns if name not in taken]
+    repeating = [name for name in free if table[name].dropna().duplicated().any()]
+    if named := [name for name in repeating if names_patients(name)]:
+        found = min(named, key=lambda name: table[name].nunique())
+        alarms.append(
+            f'No patient column was named, but "{found}" repeats, so rows that share a value were '
+            f'kept together. Confirm this with patient = "{found}", or set patient = false.'
+        )
+        return found
+    suspects = [f'"{name}"' for name in repeating if leaks.looks_like_ids(table[name])]
+    index = table.index.get_level_values(0)
+    if index.has_duplicates and (index.name is not None or index.dtype.kind == "O"):
+        suspects.append("the index")
+    if suspects:
+        alarms.append(
+            f"No patient column was named, but ids repeat in {listed(suspects)}. If a patient has "
+            "several rows, the scores are too good; name their column with the key patient."
+        )
+    return None
+
+
+def _patients(table: pd.DataFrame, name: Any, rows: Ints) -> Ints:
+    codes = read_categories(table[name]).codes[rows]
+    if (codes < 0).any():
+        where = place(table, int(rows[codes.argmin()]), name)
+        raise InputError(f"{where}: the patient is missing; fill it in, or remove the row")
+    numbers: Ints = pd.factorize(codes)[0]
+    return numbers
+
+
+def _check_size(table: pd.DataFrame, target: Target, truth: Floats, patients: Ints) -> None:
+    where = place(table, column=target.name)
+    if (count := patients.max() + 1) < LEAST_PATIENTS:
+        raise InputError(
+            f"{where}: too few patients; it has values for {count}, and at least "
+            f"{LEAST_PATIENTS} are needed to hold some out"
+        )
+    for code, label in enumerate(target.classes):
+        if (count := len(np.unique(patients[truth == code]))) < LEAST_PER_CLASS:
+            first = place(table, int(np.argmax(target.values == code)), target.name)
+            raise InputError(
+                f'{first}: too few patients are "{label}"; there are {count}, and a class needs '
+                f"{LEAST_PER_CLASS}. Correct the value, merge the class with another, or empty it"
+            )
+
+
+def _read_input(table: pd.DataFrame, name: Any) -> "pd.Series[Any]":
+    column, where = table[name], place(table, column=name)
+    if column.dtype.kind in "mM":
+        raise InputError(f"{where}: it holds dates or durations; turn them into numbers of days")
+    if not holds_text(column):
+        return pd.Series(read_numbers(table, name), name=name)
+    categories = read_categories(column)
+    if (count := len(categories.categories)) > MOST_CATEGORIES:
+        raise InputError(
+            f"{where}: it has {count:,} categories, and the limit is {MOST_CATEGORIES}; "
+            "merge the rare ones, or name the inputs without it"
+        )
+    return pd.Series(categories, name=name)
+
+
+def _gives_away(column: "pd.Series[Any]", rows: Ints, truth: Floats, target: Target) -> str:
+    return leaks.gives_away(column.iloc[rows], truth, bool(target.classes))
+
+
+def _choose_inputs(
+    table: pd.DataFrame,
+    free: Sequence[Any],
+    rows: Ints,
+    target: Target,
+    alarms: list[str],
+    cautions: list[str],
+) -> dict[str, "pd.Series[Any]"]:
+    """Every free column that is a measurement, and that does not give the target away."""
+    chosen, unfit, telling = {}, [], []
+    for name in free:
+        given = table[find_column(table, name)]
+        if given.dtype.kind in "mM":
+            unfit.append(f'"{name}" holds dates')
+        elif given.iloc[rows].nunique() < 2:
+            unfit.append(f'"{name}" does not vary')
+        elif doubt := leaks.misleads(given):
+            unfit.append(f'"{name}" {doubt}')
+        elif doubt := _gives_away(
+            column := _read_input(table, name), rows, target.values[rows], target
+        ):
+            telling.append(f'"{name}" {doubt}')
+        else:
+            chosen[str(name)] = column
+    remedy = "To use such a column, list it in inputs"
+    if not chosen:
+        reasons = "; ".join([*telling, *unfit]) or "it has no other column"
+        raise InputError(f"{place(table)}: no column can be an input: {reasons}. {remedy}")
+    if telling:
+        alarms.append(f"Left out as the target in disguise: {'; '.join(telling)}. {remedy}.")
+    if unfit:
+        cautions.append(f"Not used as inputs: {'; '.join(unfit)}.")
+    return chosen
+
+
+def _gaps(X: pd.DataFrame) -> list[str]:
+    gaps = X.isna().sum().sort_values(ascending=False, kind="stable")
+    worst = [f'"{name}" ({count:,})' for name, count in gaps.items() if count]
+    if len(worst) > 5:
+        worst[5:] = [counted(len(worst) - 5, "other column")]
+    return [f"Input values are missing in {listed(worst)}."] if worst else []
+
+
+def _twins(X: pd.DataFrame) -> list[str]:
+    """A caution if rows repeat although the inputs are too fine for that to be chance."""
+    twins = int(X.duplicated().sum())
+    if X.shape[1] < 3 or twins < 0.05 * len(X) or X.nunique().max() < 0.5 * (len(X) - twins):
+        return []
+    return [
+        f"The inputs of {counted(twins, 'row')} repeat those of another row. If they are copies, "
+        "or the same patient's, the scores are too good; name a column with the key patient."
+    ]

@@ -1,0 +1,283 @@
+"""The report of the predict study: scores, differences, agreement, and the saved estimator."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from venule.contracts.arrays import Floats
+from venule.contracts.findings import Findings, Plot, Section, Table
+from venule.errors import InputError
+from venule.prediction import Predictor, saving
+from venule.studies.agreement import Agreement, draw_agreement
+from venule.studies.figures import COLOURS
+from venule.studies.predict import headline, insides, plots, tables
+from venule.studies.predict.evidence import BETTER, Evidence
+from venule.studies.predict.headline import shown
+from venule.studies.predict.insides import Blocks
+from venule.studies.predict.metrics import METRICS
+from venule.studies.predict.options import Reference
+from venule.studies.wording import counted, listed, percent, with_unit
+
+_MOST_AGREEMENTS = 4
+_MOST_CLASSES_DRAWN = 4
+
+
+def describe(
+    evidence: Evidence,
+    predictor: Predictor,
+    axes: Mapping[str, Floats],
+    reference: Reference | None,
+) -> Findings:
+    """Everything that a run writes for this study."""
+    cohort, cautions = evidence.cohort, headline.cautions(evidence)
+    try:
+        files = {f"estimator{saving.SUFFIX}": saving.as_bytes(predictor)}
+    except InputError as error:
+        files = {}
+        cautions.append(f"{evidence.final} was not saved: {error}.")
+    frames = {
+        "scores": tables.scores(evidence),
+        "intervals": evidence.intervals,
+        "differences": evidence.differences,
+        "predictions": tables.predictions(evidence),
+        "probabilities": tables.by_patient(evidence) if cohort.classes else None,
+        "importance": tables.impacts(evidence),
+        "omissions": evidence.omissions,
+    }
+    if len(cohort.rows) < len(cohort.table):
+        frames["unlabelled"] = tables.unlabelled(cohort, predictor)
+    sections = {
+        "Scores": _scores(evidence),
+        "Differences": _differences(evidence),
+        "Published values": _published(evidence, reference) if reference else [],
+        "Predictions": _predictions(evidence, axes),
+        "Shuffled-label test": _shuffles(evidence),
+        "Inputs": insides.inputs(evidence),
+        "Principal components": insides.components(evidence),
+        "Searches": insides.searches(evidence),
+        "The saved estimator": _saved(evidence, predictor) if files else [],
+    }
+    return Findings(
+        headline.answer(evidence),
+        cautions,
+        [Section(title, blocks) for title, blocks in sections.items() if blocks],
+        _summary(evidence),
+        {name: frame for name, frame in frames.items() if frame is not None},
+        files,
+    )
+
+
+def _summary(evidence: Evidence) -> dict[str, Any]:
+    cohort = evidence.cohort
+    return {
+        "target": cohort.target,
+        "classes": cohort.classes,
+        "inputs": cohort.inputs,
+        "simulated": bool(cohort.table.attrs.get("simulated")),
+        "rows": len(cohort.rows),
+        "rows_without_target": len(cohort.table) - len(cohort.rows),
+        "patients_held_out": evidence.patients,
+        "score": evidence.request.score,
+        "best": evidence.best,
+        "final": evidence.final,
+        "better_than_a_constant": evidence.useful,
+        "scores": tables.scores(evidence).to_dict("index"),
+        "differences": evidence.differences,
+        "shuffle_p": evidence.shuffle_p,
+    }
+
+
+def _title(evidence: Evidence, metric: str) -> str:
+    cutoff, title = evidence.request.scoring.cutoff, METRICS[metric].title
+    if cutoff and metric == "sensitivity":
+        title = f"Found {cutoff}"
+    return with_unit(title, headline.unit_of(evidence, metric))
+
+
+def _with_limits(evidence: Evidence, label: str, metric: str) -> str:
+    value, low, high = shown(evidence, metric, *evidence.limits(label, metric))
+    return value if low == "–" else f"{value} ({low} to {high})"
+
+
+def _score_table(evidence: Evidence, metrics: Sequence[str], caption: str) -> Table:
+    columns = {
+        _title(evidence, metric): [_with_limits(evidence, k, metric) for k in evidence.ranking]
+        for metric in metrics
+    }
+    return Table(pd.DataFrame(columns, pd.Index(evidence.ranking, name="method")), caption)
+
+
+def _scores(evidence: Evidence) -> Blocks:
+    cohort, scoring, score = evidence.cohort, evidence.request.scoring, evidence.request.score
+    whole = "" if cohort.patient is None else f', keeping each "{cohort.patient}" whole'
+    blocks: Blocks = [
+        f"Scored on {counted(len(scoring.truth), 'row')} of {counted(evidence.patients, 'patient')} "
+        f"by {evidence.validation.wording}{whole}. Scaling, filling of gaps, tuning and the choice "
+        "of inputs saw training rows only. In brackets are 95 % intervals from resampling patients."
+    ]
+    errors, shares = (
+        [name for name in scoring.names if (METRICS[name].high == 100) == percentages]
+        for percentages in (False, True)
+    )
+    if cohort.classes:
+        captions = _class_captions(evidence)
+    else:
+        captions = "Bias is the median of predicted minus measured.", _share_caption(evidence)
+        shares = [name for name in shares if scoring.relative or not METRICS[name].better]
+    pairs = zip((errors, shares), captions, strict=True)
+    blocks += [_score_table(evidence, metrics, caption) for metrics, caption in pairs if metrics]
+    if not (cohort.classes or scoring.relative):
+        blocks.append(f'P15, P30 and P50 are undefined, because "{cohort.target}" reaches zero.')
+    limits = evidence.intervals.xs(score, level="metric").reindex(evidence.ranking)
+    draw = partial(
+        plots.ranges, limits, plots.score_axis(evidence), evidence.value(evidence.constant, score)
+    )
+    caption = "The methods by rank, with 95 % intervals. The dashed line is the constant's score."
+    blocks.append(Plot(draw, caption))
+    if evidence.validation.names:
+        by_fold = tables.by_fold(evidence)
+        for label in evidence.ranking:
+            by_fold[label] = shown(evidence, score, *by_fold[label])
+        blocks.append(Table(by_fold, f"{_title(evidence, score)} in each held-out part."))
+    return blocks
+
+
+def _share_caption(evidence: Evidence) -> str:
+    scoring, parts = evidence.request.scoring, []
+    if scoring.relative:
+        parts.append("P30 is the share of predictions within 30 % of the measured value.")
+    if scoring.cutoff:
+        parts.append(
+            f"Found (sensitivity) is the share of the rows measured {scoring.cutoff} that are "
+            "predicted so too; specificity is the share of the others that are not."
+        )
+    return " ".join(parts)
+
+
+def _class_captions(evidence: Evidence) -> tuple[str, str]:
+    classes = evidence.cohort.classes
+    if len(classes) > 2:
+        return (
+            "AUC is the mean of each class against the rest.",
+            "The likeliest class is predicted.",
+        )
+    return (
+        "The calibration gap is the mean probability minus the observed share; it should be 0, "
+        "and the slope 1. A slope below 1 means that the probabilities are too extreme.",
+        f'"{classes[1]}" is predicted from a probability of {evidence.request.scoring.threshold:g}.',
+    )
+
+
+def _differences(evidence: Evidence) -> Blocks:
+    pairs, leader, score = evidence.differences, evidence.contenders[0], evidence.request.score
+    wanted = [one == leader or other == evidence.constant for one, other in pairs.index]
+    blocks: Blocks = [
+        "Each difference is paired: both methods are scored on the same resampled patients. That "
+        "is sharper than comparing two intervals. The verdict rests on P, which is adjusted for "
+        "the number of comparisons by Holm's method; the intervals are not.",
+        Table(
+            insides.differences_for_reading(evidence, pairs[wanted]),
+            f"{_title(evidence, score)} of the method minus that of the other.",
+        ),
+    ]
+    verdicts = pairs["verdict"].xs(evidence.constant, level="against")
+    if hollow := [k for k, v in verdicts.items() if v == BETTER and k not in evidence.useful]:
+        blocks.append(
+            f"Another constant, chosen on the training rows to suit {METRICS[score].title}, is not "
+            f"clearly beaten by {listed(map(str, hollow))}. So the lead over the constant above "
+            "does not show that the inputs are of use."
+        )
+    return blocks
+
+
+def _published(evidence: Evidence, reference: Reference) -> Blocks:
+    blocks: Blocks = [reference.note] if reference.note else []
+    rows = [
+        (
+            label,
+            _title(evidence, metric),
+            f"{value:g}",
+            _with_limits(evidence, label, metric) if label in evidence.trials else "not run",
+        )
+        for label, values in reference.scores.items()
+        for metric, value in values.items()
+    ]
+    if rows:
+        table = pd.DataFrame(rows, columns=["method", "metric", reference.source, "this study"])
+        caption = f"Values from {reference.source}, beside ours with their 95 % intervals."
+        blocks.append(Table(table.set_index(["method", "metric"]), caption))
+    if reference.ranking and (impacts := tables.impacts(evidence)) is not None:
+        blocks.append(
+            f"The inputs by importance in {reference.source}: {', '.join(reference.ranking)}. "
+            f"By mean impact value here: {', '.join(impacts.index[: plots.MOST_BARS])}."
+        )
+    return blocks
+
+
+def _predictions(evidence: Evidence, axes: Mapping[str, Floats]) -> Blocks:
+    cohort, featured, scoring = evidence.cohort, evidence.featured, evidence.request.scoring
+    labels = list(dict.fromkeys([featured, *evidence.contenders]))
+    blocks: Blocks = []
+    if cohort.classes:
+        count = len(cohort.classes)
+        for place in [1] if count == 2 else range(min(count, _MOST_CLASSES_DRAWN)):
+            caption = (
+                f'Finding "{cohort.classes[place]}" in held-out rows. ROC curves are averaged over '
+                "the folds. On the left the dashed line is chance; on the right it is perfect."
+            )
+            draw = partial(plots.discrimination, evidence, labels[: len(COLOURS)], place)
+            blocks.append(Plot(draw, caption))
+    else:
+        pairs = {
+            label: Agreement(scoring.truth, evidence.trials[label].predicted[0])
+            for label in labels[:_MOST_AGREEMENTS]
+        }
+        units = dict.fromkeys(pairs, cohort.unit)
+        caption = (
+            f'Held-out predictions of "{cohort.target}" against the measured values, above '
+            "Bland-Altman plots with the mean difference and its 95 % limits of agreement."
+        )
+        blocks.append(Plot(partial(draw_agreement, pairs, units, "measured", "predicted"), caption))
+    if cohort.classes or scoring.cutoff:
+        mean = ", averaged over the repeats" if len(evidence.validation.folds) > 1 else ""
+        caption = f"The confusion matrix of {featured}, in held-out rows{mean}."
+        blocks.append(Table(tables.confusion(evidence, featured).round(1), caption))
+    for name, values in axes.items():
+        caption = f'"{cohort.target}" and its held-out predictions against "{name}".'
+        blocks.append(Plot(partial(plots.against, evidence, name, values), caption))
+    if cohort.classes:
+        blocks.append("The table of probabilities beside this report has a row for each patient.")
+    return blocks
+
+
+def _shuffles(evidence: Evidence) -> Blocks:
+    if evidence.shuffled is None:
+        return []
+    count, p = len(evidence.shuffled), evidence.shuffle_p or 1.0
+    return [
+        f"The target was shuffled between patients {counted(count, 'time')}, and every method was "
+        f"validated again. In {round(p * (count + 1)) - 1} of these, some method scored as well as "
+        f"{evidence.contenders[0]} does on the real target (P = {p:.3f}).",
+        Plot(partial(plots.shuffles, evidence, evidence.shuffled), "What chance alone achieves."),
+    ]
+
+
+def _saved(evidence: Evidence, predictor: Predictor) -> Blocks:
+    card, level = predictor.card, predictor.default_level
+    if card.classes:
+        sure = f"the classes that stay plausible at {percent(level)}"
+    else:
+        reach = card.margins.reach(evidence.cohort.truth, level).mean()
+        size = f"±{shown(evidence, 'mae', reach)[0]} {card.unit}".strip()
+        sure = (
+            f"an interval of about {size} that should cover {percent(level)} of patients like these"
+        )
+    inputs = [with_unit(one.name, one.unit) for one in card.inputs]
+    return [
+        f"{card.method} was fitted to all {counted(len(evidence.cohort.rows), 'row')} and saved "
+        f"beside this report. To apply it to new patients, run: venule predict FILE{saving.SUFFIX} "
+        f"TABLE. Each row gets a prediction, {sure}, and flags on unusual values.",
+        f"It needs {listed(inputs)}.",
+    ]

@@ -1,0 +1,173 @@
+"""The answer and the cautions, in words."""
+
+import math
+
+import numpy as np
+
+from venule.datasets import data_cautions
+from venule.studies.agreement import CONFIDENCE
+from venule.studies.predict.evidence import BETTER, Evidence
+from venule.studies.predict.metrics import METRICS
+from venule.studies.wording import counted, listed
+
+_FEW_PATIENTS = 30
+_FEW_IN_A_CLASS = 10
+_TOO_GOOD = 0.99  # R² or AUC
+
+
+def decimals(metric: str, size: float) -> int:
+    """How many decimals show a metric whose values are about ``size``."""
+    if METRICS[metric].high == 100:
+        return 1
+    if not METRICS[metric].in_target_unit:
+        return 2 if metric == "calibration_slope" else 3
+    return min(max(2 - math.floor(math.log10(size)), 0), 12) if size > 0 else 2
+
+
+def shown(evidence: Evidence, metric: str, *values: float, more: int = 0) -> list[str]:
+    """Values of a metric as text, with the same decimals throughout a report."""
+    size = 0.0 if evidence.cohort.classes else np.nanmin(evidence.intervals["value"][:, "mae"])
+    places = decimals(metric, max(size, 1e-4 * evidence.cohort.truth.std())) + more
+    return ["–" if math.isnan(v) else f"{v:z,.{places}f}".replace("-", "−") for v in values]
+
+
+def unit_of(evidence: Evidence, metric: str) -> str:
+    """The unit of a metric."""
+    if METRICS[metric].high == 100:
+        return "%"
+    return evidence.cohort.unit if METRICS[metric].in_target_unit else ""
+
+
+def _scored(evidence: Evidence, label: str, metric: str) -> str:
+    value, low, high = shown(evidence, metric, *evidence.limits(label, metric))
+    return f"{value} {unit_of(evidence, metric)}".strip() + f" (95 % interval {low} to {high})"
+
+
+def performance(evidence: Evidence, label: str) -> str:
+    """A method's score beside the constant's."""
+    score = evidence.request.score
+    (floor,) = shown(evidence, score, evidence.value(evidence.constant, score))
+    return (
+        f"{METRICS[score].title} {_scored(evidence, label, score)} on "
+        f"{counted(evidence.patients, 'held-out patient')}, against {floor} for a constant"
+    )
+
+
+def answer(evidence: Evidence) -> str:
+    """Who wins, and whether that means anything."""
+    cohort, leader = evidence.cohort, evidence.contenders[0]
+    simulated = " in simulated data" if cohort.table.attrs.get("simulated") else ""
+    what = f'"{cohort.target}"{simulated}'
+    if leader not in evidence.useful:
+        if not evidence.useful:
+            return (
+                f"No method predicts {what} clearly better than a constant. The highest ranked, "
+                f"{leader}, has {performance(evidence, leader)}."
+            )
+        return (
+            f"{leader} has the best score for {what}, but is not clearly better than a constant: "
+            f"{performance(evidence, leader)}. Clearly better: {listed(evidence.useful)}."
+        )
+    sentences = [f"{leader} predicts {what} best: {performance(evidence, leader)}."]
+    others = evidence.contenders[1:]
+    verdicts = evidence.differences["verdict"]
+    if close := [other for other in others if verdicts[leader, other] != BETTER]:
+        sentences[0] = sentences[0].replace(
+            f"predicts {what} best", f"has the best score for {what}"
+        )
+        sentences.append(f"Its lead over {listed(close)} is within noise.")
+    elif others:
+        sentences.append("Its lead over every other method is more than noise.")
+    if not math.isnan(evidence.value(leader, "sensitivity") if _finds(evidence) else math.nan):
+        found = _scored(evidence, leader, "sensitivity")
+        sentences.append(f"Of the rows {sought(evidence)}, it finds {found}.")
+    return " ".join(sentences)
+
+
+def _finds(evidence: Evidence) -> bool:
+    return "sensitivity" in evidence.request.scoring.names
+
+
+def sought(evidence: Evidence) -> str:
+    """The rows that sensitivity is about, to follow "the rows"."""
+    cutoff = evidence.request.scoring.cutoff
+    return f"measured {cutoff}" if cutoff else f'of class "{evidence.cohort.classes[1]}"'
+
+
+def lasting_cautions(evidence: Evidence) -> list[str]:
+    """What anyone who uses the final estimator must know. These are saved with it."""
+    table = evidence.cohort.table
+    found = ["It learnt from simulated data."] if table.attrs.get("simulated") else []
+    if evidence.final not in evidence.useful:
+        found.append("In validation it was not clearly better than a constant.")
+    return [*found, *evidence.cohort.alarms]
+
+
+def cautions(evidence: Evidence) -> list[str]:
+    """What to distrust, the gravest first."""
+    cohort = evidence.cohort
+    return [
+        *data_cautions(cohort.table),
+        *cohort.alarms,
+        *_about_the_winner(evidence),
+        *_about_the_sample(evidence),
+        *cohort.cautions,
+        *_about_the_methods(evidence),
+    ]
+
+
+def _about_the_winner(evidence: Evidence) -> list[str]:
+    leader, found = evidence.contenders[0], []
+    fit = "auc" if evidence.cohort.classes else "r2"
+    if evidence.value(leader, fit) > _TOO_GOOD:
+        found.append(
+            f"An {METRICS[fit].title} above {_TOO_GOOD} is rare in patients. Check that no input "
+            "was derived from the target, or is known only after it."
+        )
+    if not evidence.useful:
+        found.append("Do not rely on these predictions: the inputs are not shown to be of any use.")
+    elif len(evidence.contenders) > 1:
+        found.append(
+            f"{leader} was picked as the best of {len(evidence.contenders)} methods on the same "
+            "held-out rows that score it, which flatters its score. Confirm it on new patients."
+        )
+    if (p := evidence.shuffle_p) is not None and p > 1 - CONFIDENCE:
+        few = evidence.request.shuffles < 19
+        found.append(
+            f"The shuffled-label test does not rule out chance (P = {p:.2f})."
+            + (" It needs at least 19 shuffles to do so." if few else "")
+        )
+    if evidence.useful and _finds(evidence) and evidence.value(leader, "sensitivity") < 50:
+        found.append(f"{leader} misses most of the rows {sought(evidence)}.")
+    return found
+
+
+def _about_the_sample(evidence: Evidence) -> list[str]:
+    scoring, validation, found = evidence.request.scoring, evidence.validation, []
+    patients = evidence.cohort.patients[validation.tested]
+    if evidence.patients < _FEW_PATIENTS:
+        few = counted(evidence.patients, "patient")
+        found.append(f"With only {few} held out, the intervals themselves are rough.")
+    sides = {f'of class "{c}"': scoring.truth == k for k, c in enumerate(evidence.cohort.classes)}
+    if scoring.cutoff:
+        sides[sought(evidence)] = scoring.cutoff.beyond(scoring.truth)
+    for words, rows in sides.items():
+        if (count := len(np.unique(patients[rows]))) < _FEW_IN_A_CLASS:
+            found.append(f"The held-out rows {words} come from {counted(count, 'patient')}.")
+    if validation.by_site:
+        found.append(
+            f"The intervals and verdicts describe new patients at these {validation.count} sites. "
+            "Another site may differ by more."
+        )
+    return found
+
+
+def _about_the_methods(evidence: Evidence) -> list[str]:
+    found = [
+        f"{label} gave no prediction for {counted(count, 'row')}. Its scores cover the others, "
+        "and it is ranked last."
+        for label, count in evidence.unanswered.items()
+    ]
+    if stalled := [label for label, trial in evidence.trials.items() if not trial.converged]:
+        found.append(f"Some fits of {listed(stalled)} did not converge.")
+    return found

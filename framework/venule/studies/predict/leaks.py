@@ -1,0 +1,73 @@
+"""Spot columns that would let an estimator score well without learning anything of use."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from venule.contracts.arrays import Floats
+from venule.estimation import columns
+from venule.prediction.identifiers import names_identifiers
+from venule.studies.predict.validation import is_split_column
+
+_LEAST_ROWS = 15  # with fewer, a perfect relation can be chance
+_MANY_VALUES = 20
+_SAME_ORDER = 0.999  # rank correlation
+
+
+def misleads(column: "pd.Series[Any]") -> str:
+    """Why a column looks like book-keeping instead of a measurement, or "" if it does not."""
+    if names_identifiers(column.name) or looks_like_ids(column):
+        return "looks like an id"
+    if is_split_column(column):
+        return "looks like a split of the rows"
+    return ""
+
+
+def looks_like_ids(column: "pd.Series[Any]") -> bool:
+    """Whether the values are a counter, or text that few rows share."""
+    given = column.dropna()
+    distinct = given.nunique()
+    if column.dtype.kind in "iuf":
+        steps = np.diff(given.to_numpy(dtype=float))
+        if distinct < _LEAST_ROWS or (steps % 1).any():
+            return False
+        return bool((steps > 0).all() or (given.iloc[0] in (0, 1) and np.isin(steps, (0, 1)).all()))
+    if column.dtype.kind != "O":
+        return False
+    many = distinct >= _MANY_VALUES and distinct * _MANY_VALUES > len(given)
+    if not (many or distinct == len(given) > 5):
+        return False
+    return columns.is_text(column) or bool(given.astype(str).str.fullmatch(r"0\d+").any())
+
+
+def gives_away(column: "pd.Series[Any]", target: Floats, classes: bool) -> str:
+    """How a column of floats or categories repeats the target, or "" if it does not."""
+    given = column.notna().to_numpy()
+    if len(target) < _LEAST_ROWS:
+        return ""
+    if _parts_cleanly(given, target, classes):
+        return "is filled in or empty according to the target"
+    values, truth = column[given], target[given]
+    if len(truth) < _LEAST_ROWS or np.ptp(truth) == 0:
+        return ""
+    if values.nunique() <= len(truth) // 4:
+        if _parts_cleanly(pd.factorize(values)[0], truth, classes):
+            return "is a grouping of the target"
+    if values.dtype.kind != "f" or values.nunique() < 2:
+        return ""
+    if classes:
+        separate = _parts_cleanly(truth, values.to_numpy(), classes=False)
+        return "separates the classes perfectly" if separate else ""
+    ranks = np.corrcoef(values.rank(), pd.Series(truth).rank())[0, 1]
+    return "rises or falls exactly with the target" if abs(ranks) >= _SAME_ORDER else ""
+
+
+def _parts_cleanly(groups: Any, values: Floats, classes: bool) -> bool:
+    """Whether each group holds one class, or a range of numbers that no other group enters."""
+    spans = pd.Series(values).groupby(groups).agg(["min", "max", "size"]).sort_values("min")
+    if len(values) - spans["size"].max() < 3:  # a stray row or two can lie at an end by chance
+        return False
+    if classes:
+        return bool((spans["min"] == spans["max"]).all())
+    return bool((spans["max"].to_numpy()[:-1] < spans["min"].to_numpy()[1:]).all())

@@ -1,0 +1,137 @@
+"""The estimators to compare, with their labels and inputs, and the baselines."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, final
+
+import attrs
+from sklearn.base import clone, is_classifier, is_regressor
+
+from venule import blame, registry
+from venule.discovery import BASELINES, catalogue
+from venule.errors import InputError, unknown
+from venule.estimation import Learner
+from venule.prediction.adapter import adapted
+from venule.prediction.selection import Selection
+from venule.studies.predict.cohort import Cohort
+from venule.studies.predict.options import Importance
+from venule.tables import find_column
+
+CONSTANT, NUMBER_BASELINE, CLASS_BASELINE = BASELINES
+MOST_METHODS = 50
+
+
+@final
+@attrs.frozen(eq=False)
+class Method:
+    """An unfitted estimator, and the columns that it gets."""
+
+    label: str
+    estimator: Any
+    inputs: tuple[str, ...]
+    is_constant: bool = False
+
+
+def resolve(estimators: Any) -> dict[str, Any]:
+    """Each estimator by its label, from one spec, a list or a table from label to spec."""
+    pairs: list[tuple[str, Any]]
+    if isinstance(estimators, Mapping) and "use" not in estimators:
+        pairs = [(str(label), spec) for label, spec in estimators.items()]
+    else:
+        specs = estimators if isinstance(estimators, list | tuple) else [estimators]
+        pairs = [(_label(spec), spec) for spec in specs]
+    if len(pairs) > MOST_METHODS:
+        raise InputError(f"there are {len(pairs)} estimators, and the limit is {MOST_METHODS}")
+    resolved: dict[str, Any] = {}
+    for label, spec in pairs:
+        resolved[_free(label, resolved)] = estimator = registry.estimator(spec)
+        with blame.at(f'estimator "{label}"'):
+            if not hasattr(estimator, "predict") or not hasattr(estimator, "__sklearn_tags__"):
+                raise InputError("it needs predict, and scikit-learn's BaseEstimator as a base")
+            if isinstance(estimator, Learner):
+                estimator.check_options()
+    return resolved
+
+
+def _label(spec: Any) -> str:
+    """The registry name, followed for a wrapper by that of what it wraps."""
+    options = spec if isinstance(spec, Mapping) else getattr(spec, "__dict__", {})
+    inner = options.get("estimator")
+    return registry.label(spec) + ("" if inner is None else f"({_label(inner)})")
+
+
+def _free(label: str, taken: Mapping[str, Any]) -> str:
+    numbered = (f"{label} {number}" for number in range(2, len(taken) + 3))
+    return label if label not in taken else next(name for name in numbered if name not in taken)
+
+
+def line_up(
+    given: Mapping[str, Any],
+    cohort: Cohort,
+    only: Mapping[str, Sequence[str]],
+    importance: Importance,
+    seed: int,
+) -> list[Method]:
+    """The user's methods, those that choose their inputs, and the baselines not among them."""
+    for label in only:
+        if label not in given:
+            raise unknown("estimator", label, given)
+    constant = _baseline(CONSTANT)
+    methods = {}
+    for label, estimator in given.items():
+        is_constant = type(estimator) is type(constant[1])
+        with blame.at(f'estimator "{label}"'):
+            if not is_constant:
+                _check_kind(estimator, cohort)
+            names = (str(find_column(cohort.table, name)) for name in only.get(label, ()))
+            inputs = tuple(dict.fromkeys(names)) or cohort.inputs
+        methods[label] = Method(label, _ready(estimator, seed), inputs, is_constant)
+    for name, estimator in (
+        _baseline(CLASS_BASELINE if cohort.classes else NUMBER_BASELINE),
+        constant,
+    ):
+        same = (m for m in methods.values() if m.label == name and m.inputs == cohort.inputs)
+        if not any(repr(method.estimator) == repr(estimator) for method in same):
+            label = name if name not in methods else _free(f"{name} (baseline)", methods)
+            methods[label] = Method(label, estimator, cohort.inputs, estimator is constant[1])
+    chosen = examined(list(methods.values()), importance)
+    for rule in importance.select:
+        label = _free(f"{chosen.label} + {rule}", methods)
+        selection = Selection(chosen.estimator, rule, importance.step, seed)
+        methods[label] = Method(label, selection, chosen.inputs)
+    return list(methods.values())
+
+
+def examined(methods: Sequence[Method], importance: Importance) -> Method:
+    """The method whose inputs are examined."""
+    candidates = {method.label: method for method in methods if not method.is_constant}
+    if importance.of is not None and importance.of not in candidates:
+        raise InputError(f"importance.of: {unknown('estimator', importance.of, candidates)}")
+    return candidates[importance.of or next(iter(candidates))]
+
+
+def _baseline(role: str) -> tuple[str, Any]:
+    name = catalogue().defaults[role]
+    offers = catalogue().matches("estimator", name)  # a later claim on the name changes nothing
+    return name, registry.estimator(f"{offers[0].package}:{name}" if offers else name)
+
+
+def _check_kind(estimator: Any, cohort: Cohort) -> None:
+    if cohort.classes and is_regressor(estimator):
+        raise InputError(
+            f'it predicts numbers, and "{cohort.target}" has {len(cohort.classes)} classes; '
+            'use a classifier, or set task = "number"'
+        )
+    if not cohort.classes and is_classifier(estimator):
+        raise InputError(f'it predicts classes, and "{cohort.target}" is a number; use a regressor')
+
+
+def _ready(estimator: Any, seed: int) -> Any:
+    """A copy that repeats itself and starts no workers of its own."""
+    changes = {}
+    for key, value in estimator.get_params(deep=True).items():
+        name = key.rpartition("__")[2]
+        if name == "random_state" and value is None:
+            changes[key] = seed % 2**32
+        elif name == "n_jobs" and value is not None:
+            changes[key] = 1
+    return adapted(clone(estimator).set_params(**changes))

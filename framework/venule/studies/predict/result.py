@@ -1,0 +1,106 @@
+"""The result of the predict study."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, final
+
+import numpy as np
+import pandas as pd
+
+from venule.contracts.arrays import Floats
+from venule.contracts.findings import Findings, Result
+from venule.prediction import Predictor, save_predictor
+from venule.prediction.conformal import Margins
+from venule.prediction.inputs import Input
+from venule.prediction.predictor import Card
+from venule.studies.predict import findings, headline, tables
+from venule.studies.predict.evidence import Evidence
+from venule.studies.predict.fitting import found_in
+from venule.studies.predict.options import Reference
+
+
+@final
+class Evaluation(Result):
+    """How well each method predicts patients that it has not seen.
+
+    Attributes:
+        scores: Method × metric, the best first.
+        intervals: The same values with their 95 % limits, a row per method and metric.
+        differences: Each pair's difference in the ranking score, with limits, P and a verdict.
+        best: The label of the method with the best score.
+        useful: The methods that beat a constant by more than noise.
+        estimators: Each method, fitted to all the rows.
+        omissions: The change in score without each input, if that was asked for.
+        shuffled: The best score on each shuffle of the target, if that was asked for.
+        shuffle_p: The P value of the shuffled-label test.
+    """
+
+    def __init__(
+        self, evidence: Evidence, axes: Mapping[str, Floats], reference: Reference | None
+    ) -> None:
+        self._evidence, self._axes, self._reference = evidence, axes, reference
+        self.scores = tables.scores(evidence)
+        self.intervals, self.differences = evidence.intervals, evidence.differences
+        self.best, self.useful = evidence.best, list(evidence.useful)
+        self.estimators, self.omissions = evidence.estimators, evidence.omissions
+        self.shuffled, self.shuffle_p = evidence.shuffled, evidence.shuffle_p
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each held-out row: its ids, its fold, the target and each method's first prediction."""
+        return tables.predictions(self._evidence)
+
+    @property
+    def importance(self) -> pd.DataFrame | None:
+        """Each input's mean impact value, the largest first, with its range over the folds."""
+        return tables.impacts(self._evidence)
+
+    @property
+    def cautions(self) -> list[str]:
+        """What to distrust."""
+        return headline.cautions(self._evidence)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        """The final estimator, with its prediction intervals and checks, for `venule.predict`."""
+        evidence = self._evidence
+        cohort, label, tested = evidence.cohort, evidence.final, evidence.validation.tested
+        predicted = np.concatenate(list(evidence.trials[label].predicted))
+        answered = ~np.isnan(predicted.reshape(len(predicted), -1)).any(axis=1)
+        rows = np.resize(tested, len(predicted))[answered]
+        of_errors = Margins.of_classes if cohort.classes else Margins.of_numbers
+        estimator, X = self.estimators[label], cohort.X
+        names = found_in(estimator, "kept_") or evidence.method(label).inputs
+        card = Card(
+            label,
+            cohort.target,
+            cohort.unit,
+            cohort.classes,
+            evidence.request.scoring.threshold,
+            None if cohort.patient is None else str(cohort.patient),
+            tuple(Input.of(X[name], cohort.units.get(name, "")) for name in names),
+            of_errors(cohort.truth[rows], predicted[answered], cohort.patients[rows]),
+            headline.performance(evidence, label),
+            tuple(headline.lasting_cautions(evidence)),
+        )
+        return Predictor(estimator, card)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the final estimator to a new file, for `venule predict`."""
+        save_predictor(self.predictor, path)
+
+    def exports(self) -> Mapping[str, Any]:
+        return {
+            "estimator": self.predictor,
+            "predictions": self.predictions,
+            "scores": self.scores,
+            "data": self._evidence.cohort.table,
+        }
+
+    def findings(self) -> Findings:
+        return findings.describe(self._evidence, self.predictor, self._axes, self._reference)
+
+    def __repr__(self) -> str:
+        doubts = (f"- {caution}" for caution in self.cautions)
+        return "\n".join([headline.answer(self._evidence), *doubts, str(self.scores.round(3))])

@@ -1,0 +1,221 @@
+"""The predict study."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from venule import blame, options
+from venule.datasets import DataLike, as_data
+from venule.errors import InputError, unknown
+from venule.evaluation import check_count, stream
+from venule.evaluation.rehearsal import stop_if_rehearsing
+from venule.evaluation.workers import MAX_JOBS
+from venule.prediction.inputs import read_numbers
+from venule.prediction.predictor import Label
+from venule.registry import EstimatorLike
+from venule.studies.predict import methods as lining_up
+from venule.studies.predict.cohort import Cohort, read_cohort
+from venule.studies.predict.evidence import Request, gather
+from venule.studies.predict.metrics import METRICS, Cutoff, Scoring
+from venule.studies.predict.options import Importance, Reference
+from venule.studies.predict.result import Evaluation
+from venule.studies.predict.target import Task, read_target
+from venule.studies.predict.trials import Bench
+from venule.studies.predict.validation import (
+    MOST_FOLDS,
+    Validation,
+    given_split,
+    random_folds,
+    site_folds,
+)
+from venule.studies.requests import read_names
+from venule.tables import find_column, place
+
+_FOLD_STREAM = 1
+_FOLDS, _REPEATS = 5, 3
+_MOST_REPEATS, _MOST_SHUFFLES = 100, 10_000
+
+
+def evaluate(
+    estimators: Sequence[EstimatorLike] | Mapping[str, EstimatorLike] | EstimatorLike,
+    data: DataLike,
+    *,
+    target: str,
+    inputs: Sequence[str] | None = None,
+    patient: str | Literal[False] | None = None,
+    only: Mapping[str, Sequence[str]] | None = None,
+    units: Mapping[str, str] | None = None,
+    task: Task | None = None,
+    positive: Label | None = None,
+    threshold: float = 0.5,
+    below: float | None = None,
+    above: float | None = None,
+    score: str | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
+    split: str | None = None,
+    test: Sequence[str | int] | None = None,
+    site: str | None = None,
+    shuffles: int = 0,
+    importance: Importance | None = None,
+    against: Sequence[str] = (),
+    final: str | None = None,
+    reference: Reference | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Evaluation:
+    """Score estimators on patients that they have not seen, beside a constant and a linear model.
+
+    Args:
+        estimators: A list, or a table from label to estimator.
+        data: A table, its path, or a dataset.
+        target: The column to predict. Rows without a value are left out.
+        inputs: The columns to predict from. By default, all but ids and what repeats the target.
+        patient: The column that says whose a row is, or false if every row is another person's.
+        only: For a method's label, the columns that it gets instead of ``inputs``.
+        units: The unit of each column whose header gives none.
+        task: Whether the target is a "number" or a "class", if its values leave that open.
+        positive: Which of two classes is looked for.
+        threshold: The probability from which that class is predicted.
+        below: A clinical cut-off: report the share of the people below it who are found.
+        above: Likewise, for those above.
+        score: The metric that ranks the methods; "rmse" or "auc" by default.
+        folds: The number of folds; 5 by default.
+        repeats: How often the folds are drawn; 3 by default.
+        split: Instead of random folds, a column of "train" and "test", or of fold numbers.
+        test: The values of ``split`` to hold out, if it uses other words.
+        site: Instead of random folds, a column whose values are held out in turn.
+        shuffles: How often to repeat the validation with the target shuffled between patients.
+        importance: What to find out about the inputs, and how to choose among them.
+        against: Columns against which to plot the target and its predictions.
+        final: The method to keep, if not the one that scores best.
+        reference: Published values to show beside the results.
+        seed: The same seed gives the same result.
+        jobs: How many processes to use.
+    """
+    given = lining_up.resolve(estimators)
+    wishes = _read("importance", importance, Importance | None) or Importance()
+    published = _read("reference", reference, Reference | None)
+    only = _read("only", only or {}, Mapping[str, Sequence[str]])
+    workers = check_count("jobs", 1 if jobs is None else jobs, 1, MAX_JOBS)
+    shuffles = check_count("shuffles", shuffles, 0, _MOST_SHUFFLES)
+    generator = stream(seed, _FOLD_STREAM)
+    _check_one_design(folds, repeats, split, test, site)
+    if inputs is not None and not (inputs := read_names("inputs", "column", inputs, ())):
+        raise InputError("inputs is empty; name at least one column, or leave the key out")
+
+    table = as_data(data)
+    outcome = read_target(
+        table,
+        find_column(table, target),
+        _read("task", task, Task | None),
+        positive,
+        for_classes=any(map(is_classifier, given.values())),
+    )
+    reserved = [find_column(table, name) for name in (split, site) if name is not None]
+    cohort = read_cohort(
+        table,
+        outcome,
+        inputs,
+        [name for names in only.values() for name in names],
+        _read("patient", patient, str | Literal[False] | None),
+        reserved,
+        _read("units", units or {}, Mapping[str, str]),
+    )
+    if split is not None:
+        held = [test] if isinstance(test, str | int) else test
+        validation = given_split(table, cohort.rows, reserved[0], held, cohort.patients)
+    elif site is not None:
+        validation = site_folds(table, cohort.rows, reserved[0], cohort.patients)
+    else:
+        validation = random_folds(
+            cohort.patients,
+            cohort.truth if cohort.classes else None,
+            check_count("folds", _FOLDS if folds is None else folds, 2, MOST_FOLDS),
+            check_count("repeats", _REPEATS if repeats is None else repeats, 1, _MOST_REPEATS),
+            generator,
+        )
+    bench = Bench(cohort, validation, workers)
+    if bench.untrainable_fold() is not None:
+        raise InputError(
+            f"{place(table, column=cohort.target)}: with {validation.wording}, some training rows "
+            "hold only one class or value; split them another way"
+        )
+    scoring = _scoring(cohort, validation, below, above, threshold)
+    methods = lining_up.line_up(given, cohort, only, wishes, seed)
+    if final is not None and final not in (labels := [method.label for method in methods]):
+        raise InputError(f"final: {unknown('estimator', final, labels)}")
+    for method, values in published.scores.items() if published else ():
+        with blame.at(f"reference.scores.{method}"):
+            read_names("scores", "metric", values, scoring.names)
+    axes = _axes(table, against)
+    ranked_by = _check_score(score, scoring, validation, cohort.target)
+    stop_if_rehearsing()
+
+    for alarm in cohort.alarms:  # a script that goes straight to the numbers sees no report
+        warnings.warn(alarm, stacklevel=2)
+    request = Request(methods, scoring, ranked_by, wishes, shuffles, final, seed)
+    return Evaluation(gather(bench, request), axes, published)
+
+
+def _read(key: str, value: object, hint: Any) -> Any:
+    return options.read_value(key, value, hint, Path())
+
+
+def _check_one_design(
+    folds: object, repeats: object, split: object, test: object, site: object
+) -> None:
+    designs = {"split": split, "site": site, "folds": folds, "repeats": repeats}
+    named = [key for key, value in designs.items() if value is not None]
+    if len(named) > 1 and named[0] != "folds":
+        raise InputError(f"{named[0]} decides which rows are held out; leave out {named[1]}")
+    if test is not None and split is None:
+        raise InputError("test names values of the split column; name that column in split")
+
+
+def _scoring(
+    cohort: Cohort, validation: Validation, below: Any, above: Any, threshold: float
+) -> Scoring:
+    if not 0 < _read("threshold", threshold, float) < 1:
+        raise InputError(f"threshold must be a probability between 0 and 1, not {threshold}")
+    truth, cutoff = cohort.truth[validation.tested], None
+    if below is not None or above is not None:
+        key, value = ("below", below) if above is None else ("above", above)
+        if cohort.classes or (below is not None and above is not None):
+            raise InputError("a cut-off is either below or above, for a target that is a number")
+        cutoff = Cutoff(_read(key, value, float), key == "below")
+        if not math.isfinite(cutoff.value):
+            raise InputError(f"{key} must be a finite number, not {value}")
+    relative = bool(cohort.truth.min() > 0)
+    return Scoring(truth, len(cohort.classes), cutoff, float(threshold), relative)
+
+
+def _check_score(score: str | None, scoring: Scoring, validation: Validation, target: str) -> str:
+    """The metric that ranks, which must have a value even for perfect predictions."""
+    perfect = np.eye(scoring.classes)[scoring.truth] if scoring.classes else scoring.truth
+    ones = np.ones((1, len(perfect)))
+    scores = np.mean(
+        [scoring.measure(perfect, f[validation.tested], ones)[0] for f in validation.folds], 0
+    )
+    ranking = [name for name in scoring.names if METRICS[name].better]
+    defined = [name for name in ranking if not np.isnan(scores[scoring.names.index(name)])]
+    name = defined[0] if score is None else str(score).casefold()
+    if name not in ranking:
+        raise unknown("score", score, defined)
+    if name not in defined:
+        cause = "no fold holds every class" if scoring.classes else f'"{target}" reaches zero'
+        raise InputError(
+            f"the score {name} is undefined, as {cause}; choose from {', '.join(defined)}"
+        )
+    return name
+
+
+def _axes(table: pd.DataFrame, against: Sequence[str]) -> dict[str, Any]:
+    names = (find_column(table, name) for name in read_names("against", "column", against, ()))
+    return {str(name): read_numbers(table, name) for name in names}

@@ -1,0 +1,129 @@
+"""Intervals for cross-validated scores and for their paired differences.
+
+Patients are resampled with Rubin's Bayesian bootstrap, in which no class can vanish. That gives
+the variance due to who was held out. But each patient also trains the fits that predict the
+others, which correlates the errors. By Cauchy and Schwarz, that adds at most the variance which
+the training set causes in the errors, and at most as much again as the first part. The training
+set's variance is estimated from how the errors change between repeats, whose training sets differ
+in one part in k. With a single repeat, the variance is doubled.
+"""
+
+from collections.abc import Sequence
+from typing import final
+
+import attrs
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from venule.contracts.arrays import Bools, Floats, Ints
+from venule.evaluation import stream
+from venule.studies.agreement import CONFIDENCE
+from venule.studies.predict.metrics import METRICS, Scoring
+
+_TAIL = (1 - CONFIDENCE) / 2
+_DRAWS, _FEWEST_DRAWS = 1000, 200
+_CELLS, _CELLS_AT_ONCE = 5_000_000, 2_000_000
+_BOOTSTRAP_STREAM = 3
+
+
+@final
+@attrs.frozen(eq=False)
+class Resampled:
+    """``predicted`` (repeats, rows, …), and its scores (1 + draws, repeats, metrics) on ``rows``.
+
+    The first weighting is the data as they are.
+    """
+
+    predicted: Floats
+    rows: Bools
+    scores: Floats
+
+
+@final
+@attrs.frozen(eq=False)
+class Resampler:
+    """Scores predictions of the held-out rows, always under the same weightings of patients."""
+
+    scoring: Scoring
+    patients: Ints
+    folds: Ints
+    seed: int
+
+    def resample(self, predicted: Floats, rows: Bools | None = None) -> Resampled:
+        """Score these rows, which by default are those that were predicted in every repeat."""
+        if rows is None:
+            rows = ~np.isnan(predicted.reshape(*predicted.shape[:2], -1)).any(axis=(0, 2))
+        generator, patient = stream(self.seed, _BOOTSTRAP_STREAM), pd.factorize(self.patients)[0]
+        draws = int(np.clip(_CELLS // len(patient), _FEWEST_DRAWS, _DRAWS))
+        at_once, filled, scores = (
+            max(_CELLS_AT_ONCE // len(patient), 1),
+            np.nan_to_num(predicted),
+            [],
+        )
+        for start in range(0, draws + 1, at_once):
+            weights = generator.exponential(
+                size=(min(at_once, draws + 1 - start), patient.max() + 1)
+            )
+            if not start:
+                weights[0] = 1
+            by_row = weights[:, patient] * rows
+            repeats = zip(filled, self.folds, strict=True)
+            scores.append(np.stack([self.scoring.measure(*one, by_row) for one in repeats], axis=1))
+        return Resampled(predicted, rows, np.concatenate(scores))
+
+    def intervals(self, one: Resampled) -> pd.DataFrame:
+        """Each metric's value and 95 % limits."""
+        found = {}
+        for place, name in enumerate(self.scoring.names):
+            metric, count = METRICS[name], self._support(name, one.rows)
+            value, error = self._estimate(one.scores[..., place], count)
+            reach = error * special.stdtrit(count - 1, 1 - _TAIL)
+            low, high = value - reach, value + reach
+            if metric.is_share and count:
+                # Resampling cannot show a kind of patient that the sample missed altogether.
+                seen = _TAIL ** (1 / count)
+                low = np.minimum(low, value * seen)
+                high = np.maximum(high, value * seen + metric.high * (1 - seen))
+            found[name] = np.clip([value, low, high], metric.low, metric.high)
+        return pd.DataFrame.from_dict(found, orient="index", columns=["value", "low", "high"])
+
+    def difference(self, first: Resampled, second: Resampled, name: str) -> dict[str, float]:
+        """First minus second on the rows that both predicted, its 95 % limits and two-sided P."""
+        rows = first.rows & second.rows
+        first, second = (
+            one if (one.rows == rows).all() else self.resample(one.predicted, rows)
+            for one in (first, second)
+        )
+        place, count = self.scoring.names.index(name), self._support(name, rows)
+        value, error = self._estimate((first.scores - second.scores)[..., place], count)
+        # Two ways to one fit differ by round-off, which has a pattern but no meaning.
+        error = float(np.maximum(error, 1e-6 * abs(first.scores[0, 0, place]) + 1e-300))
+        if METRICS[name].is_share and count:  # no share is known to better than one patient
+            error = float(np.maximum(error, METRICS[name].high / count / 2))
+        reach = error * special.stdtrit(count - 1, 1 - _TAIL)
+        p = np.nan_to_num(2 * special.stdtr(count - 1, -abs(value) / error), nan=1.0)
+        return {"difference": value, "low": value - reach, "high": value + reach, "p": float(p)}
+
+    def _support(self, name: str, rows: Bools) -> int:
+        return min(len(np.unique(self.patients[rows & s])) for s in self.scoring.subsets(name))
+
+    def _estimate(self, scores: Floats, count: int) -> tuple[float, float]:
+        """The mean over the repeats and its standard error, from ``count`` patients."""
+        value, shifts = float(scores[0].mean()), scores[1:] - scores[0]
+        if count < 2:
+            return value, np.nan
+        folds, repeats = self.folds.max() + 1, scores.shape[1]
+        overlap = shifts.var(axis=0).mean() if folds > 1 else 0.0
+        if repeats > 1:
+            overlap = min(overlap, folds * shifts.var(axis=1, ddof=1).mean())
+        variance = shifts.mean(axis=1).var() + overlap
+        return value, float(np.sqrt(variance * (count + 1) / (count - 1)))
+
+
+def holm(p_values: Sequence[float]) -> Floats:
+    """P values adjusted for their number, by Holm's method."""
+    p = np.array(p_values, dtype=float)
+    order = p.argsort()
+    p[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
+    return p
