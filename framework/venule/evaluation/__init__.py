@@ -3,8 +3,9 @@
 from venule.evaluation.budget import MAX_BUDGET, check_budget, check_count
 from venule.evaluation.failures import FIRST_SLICE, is_typo, join, require_survivors
 from venule.evaluation.rehearsal import rehearse
-from venule.evaluation.seeds import row_seeds, stream
-from venule.evaluation.workers import evaluate
+from venule.evaluation.seeds import label_key, row_seeds, stream
+from venule.evaluation.tasks import run_tasks
+from venule.evaluation.workers import evaluate, evaluate_here
 
 __all__ = [
     "FIRST_SLICE",
@@ -12,10 +13,13 @@ __all__ = [
     "check_budget",
     "check_count",
     "evaluate",
+    "evaluate_here",
     "is_typo",
     "join",
+    "label_key",
     "rehearse",
     "require_survivors",
     "row_seeds",
+    "run_tasks",
     "stream",
 ]

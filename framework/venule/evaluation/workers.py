@@ -56,6 +56,12 @@ def evaluate(
     return join(parts)
 
 
+def evaluate_here(model: Model, batch: Batch) -> Outcome:
+    """Run a small batch in one call on this thread, for a search that keeps within the limits."""
+    stop_if_rehearsing()
+    return _run(model, batch)
+
+
 def _run(model: Model, batch: Batch) -> Outcome:
     outcome = settle(model.run(batch), len(batch))
     if batch.signals is None:

@@ -1,0 +1,210 @@
+"""Split a table into patients. A fault in one patient's rows stays with that patient."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, final
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from venule.contracts.arrays import Floats, Ints
+from venule.contracts.model import Drive, Model
+from venule.errors import InputError
+from venule.studies.calibrate.columns import TIME, Column, Layout
+from venule.studies.calibrate.patient import IMPLAUSIBLE, NO_DATA, Measured, Patient, Unusable, rms
+from venule.studies.wording import counted
+from venule.tables import numbers, place
+
+MOST_PATIENTS = 100_000
+_STRAY = 0.05  # the share of a signal that may be implausible, as artefacts
+
+
+@final
+@attrs.frozen(eq=False)
+class Cohort:
+    """The ids in the table's order, with each patient's data or the reason for none."""
+
+    ids: "pd.Index[Any]"
+    patients: list[Patient | Unusable]
+    cautions: list[str]
+
+
+def read_cohort(
+    frame: pd.DataFrame, layout: Layout, model: Model, drives: Mapping[str, Drive]
+) -> Cohort:
+    """Gather each patient's rows. ``drives`` serve every patient, where no column does."""
+    reader = _Reader(frame, layout, model, drives)
+    codes, ids = _identify(frame, layout)
+    if len(ids) > MOST_PATIENTS:
+        raise InputError(f"{place(frame)}: {len(ids):,} patients; the most is {MOST_PATIENTS:,}")
+    order = codes.argsort(kind="stable")
+    patients: list[Patient | Unusable] = []
+    for label, rows in zip(ids, np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=True):
+        try:
+            patients.append(reader.patient(label, rows))
+        except InputError as error:
+            patients.append(error if isinstance(error, Unusable) else Unusable(str(error)))
+    single = layout.patient is None and isinstance(patients[0], Patient)
+    return Cohort(ids, patients, _repeated_times(frame, layout) if single else [])
+
+
+def _identify(frame: pd.DataFrame, layout: Layout) -> tuple[Ints, "pd.Index[Any]"]:
+    if layout.patient is not None:
+        codes, ids = pd.factorize(frame[layout.patient])
+        if (codes < 0).any():
+            where = place(frame, int(codes.argmin()), layout.patient)
+            raise InputError(f"{where}: the patient's id is missing; give every row its id")
+        return codes, pd.Index(ids, name=layout.patient)
+    if layout.drives or any(name in layout.outputs.signals for name in layout.measured):
+        return np.zeros(len(frame), int), pd.RangeIndex(1, name="patient")
+    # With features alone, a row is a patient.
+    labels = frame.index.to_flat_index() if frame.index.is_unique else pd.RangeIndex(len(frame))
+    return np.arange(len(frame)), labels.rename(labels.name or "patient")
+
+
+def _repeated_times(frame: pd.DataFrame, layout: Layout) -> list[str]:
+    """Point out that a table with no patient column looks like several patients."""
+    signals = [one.label for name, one in layout.measured.items() if name in layout.outputs.signals]
+    if layout.time.label is None or not signals:
+        return []
+    rows = frame.dropna(subset=[layout.time.label, signals[0]])
+    if not rows.duplicated([layout.time.label]).any():
+        return []
+    for label in layout.unused:
+        if rows[label].duplicated().any() and not rows.duplicated([label, layout.time.label]).any():
+            raise InputError(
+                f'{place(frame)}: times repeat, but not within one value of "{label}"; give '
+                f'patient = "{label}", or add that column to ignore to fit all rows as one patient'
+            )
+    return [
+        "Times repeat, and no patient column is named, so all rows are fitted as repeated "
+        "measurements of one patient. If they are from several, name their column as patient."
+    ]
+
+
+class _Reader:
+    """Reads the rows of one patient at a time, in the model's units."""
+
+    def __init__(
+        self, frame: pd.DataFrame, layout: Layout, model: Model, drives: Mapping[str, Drive]
+    ) -> None:
+        self._frame, self._layout, self._model, self._drives = frame, layout, model, drives
+        self._whole: dict[Hashable, Floats | None] = {}
+
+    def patient(self, label: Hashable, rows: Ints) -> Patient:
+        layout, notes = self._layout, list[str]()
+        found = [self._measured(name, rows, notes) for name in layout.measured]
+        if not (measured := tuple(one for one in found if len(one.values))):
+            raise Unusable(f"no value of {' or '.join(layout.measured)} can be used", NO_DATA)
+        known = {name: self._known(name, rows) for name in layout.known}
+        drives = {name: self._drive(name, rows, notes) for name in layout.drives}
+        return Patient(
+            label,
+            measured,
+            {name: value for name, value in known.items() if value is not None},
+            {**self._drives, **drives},
+            notes=tuple(notes),
+        )
+
+    def _read(self, column: Column | float, rows: Ints) -> Floats:
+        if not isinstance(column, Column):
+            return np.full(len(rows), column)
+        if column.label not in self._whole:
+            try:
+                self._whole[column.label] = numbers(self._frame, column.label)
+            except InputError:  # find the patients at fault, one by one
+                self._whole[column.label] = None
+        whole = self._whole[column.label]
+        values = numbers(self._frame.iloc[rows], column.label) if whole is None else whole[rows]
+        self._refuse(np.isinf(values), rows, column, "the value is infinite; leave the cell empty")
+        return values * column.factor
+
+    def _refuse(self, faults: Any, rows: Ints, column: Column | float, problem: str) -> None:
+        if faults.any() and isinstance(column, Column):
+            where = place(self._frame, int(rows[faults.argmax()]), column.label)
+            raise Unusable(f"{where}: {problem}")
+
+    def _times(self, name: str, rows: Ints) -> Floats:
+        layout = self._layout
+        if name in layout.outputs.points:
+            if len(rows) != (points := layout.outputs.points[name]):
+                raise Unusable(
+                    f'"{name}" has {points:,} points and no time axis, so a patient needs a row '
+                    f"for each, not {len(rows):,}; a CurveModel takes any {TIME}s"
+                )
+            return np.arange(points, dtype=float)
+        if layout.rate:
+            return np.arange(len(rows)) / layout.rate * layout.time.factor
+        return self._read(layout.time, rows)
+
+    def _measured(self, name: str, rows: Ints, notes: list[str]) -> Measured:
+        layout, column = self._layout, self._layout.measured[name]
+        values = self._plausible(name, column, self._read(column, rows), notes)
+        is_signal = name in layout.outputs.signals
+        times = self._times(name, rows) if is_signal else np.zeros(len(rows))
+        spread = self._spread(column, rows, values)
+        if lacking := int((~np.isnan(values) & np.isnan(times + spread)).sum()):
+            notes.append(
+                f"{counted(lacking, 'value')} of {name} left out: no time, noise or weight"
+            )
+        usable = np.flatnonzero(np.isfinite(values + times + spread))
+        usable = usable[np.lexsort((spread[usable], values[usable], times[usable]))]
+        if not is_signal and len(usable) and np.ptp(values[usable]) == 0:
+            usable = usable[:1]  # one measurement, copied down the patient's rows
+        stated = column.sd is not None or column.share is not None
+        return Measured(
+            name,
+            values[usable],
+            times[usable] if is_signal else None,
+            spread[usable],
+            "stated" if stated else "shared" if layout.shared else "own",
+        )
+
+    def _spread(self, column: Column, rows: Ints, values: Floats) -> Floats:
+        if column.share is not None and (present := values[~np.isnan(values)]).size:
+            if not present.any():
+                raise Unusable(f'"{column.label}" is 0, so its noise cannot be a share of it')
+            return np.full(len(rows), column.share * rms(np.sort(present)))
+        if column.sd is not None:
+            sd = self._read(column.sd, rows)
+            self._refuse((sd <= 0) & ~np.isnan(values), rows, column.sd, "noise must be above 0")
+            return sd * column.factor
+        weights = self._read(column.weight or 1.0, rows)
+        self._refuse(weights < 0, rows, column.weight or 1.0, "a weight cannot be negative")
+        with np.errstate(divide="ignore"):  # a weight of 0 leaves its value out
+            return np.asarray(column.factor / np.sqrt(weights))
+
+    def _plausible(self, name: str, column: Column, values: Floats, notes: list[str]) -> Floats:
+        low, high = self._model.plausible.get(name, (-np.inf, np.inf))
+        outside = (values < low) | (values > high)
+        if outside.sum() > _STRAY * (~np.isnan(values)).sum():
+            worst = values[outside][np.abs(values[outside]).argmax()]
+            shown = np.array([worst, low, high]) / column.factor
+            raise Unusable(
+                f'"{column.label}" reaches {shown[0]:.4g} {column.unit}'.rstrip()
+                + f", but a real {name} lies between {shown[1]:.4g} and {shown[2]:.4g}",
+                IMPLAUSIBLE,
+            )
+        if outside.any():
+            notes.append(f"{counted(int(outside.sum()), 'implausible value')} of {name} left out")
+        return np.where(outside, np.nan, values)
+
+    def _known(self, name: str, rows: Ints) -> float | None:
+        column = self._layout.known[name]
+        values = self._read(column, rows)
+        if not (present := values[~np.isnan(values)]).size:
+            return None
+        differs = ~np.isnan(values) & (values != present[0])
+        self._refuse(differs, rows, column, f"a patient has one {name}, but it changes here")
+        self._model.parameter(name).check(present[:1])
+        return float(present[0])
+
+    def _drive(self, name: str, rows: Ints, notes: list[str]) -> Drive:
+        column = self._layout.drives[name]
+        values = self._plausible(name, column, self._read(column, rows), notes)
+        times = self._times(name, rows)
+        usable = np.flatnonzero(~np.isnan(values + times))
+        usable = usable[times[usable].argsort()]
+        if len(usable) < 2:
+            raise Unusable(f'the model is driven by "{name}", which is missing', NO_DATA)
+        return Drive(times[usable], values[usable])

@@ -1,0 +1,179 @@
+"""The answer of a calibration in a sentence or two, and what to distrust."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from scipy import special
+
+from venule.studies.calibrate import verdict
+from venule.studies.calibrate.evidence import Evidence
+from venule.studies.calibrate.intervals import CONFIDENCE
+from venule.studies.calibrate.noise import ASSUMED
+from venule.studies.wording import counted, listed, percent
+
+if TYPE_CHECKING:
+    from venule.studies.calibrate.result import Calibration
+
+_MOST_NAMED = 4
+_NEARLY_ALL = 0.9
+_LEAST_COVERAGE = 0.9
+
+
+def answer(result: "Calibration", evidence: Evidence) -> str:
+    """Who was fitted and how closely, then what the data determine."""
+    fitted, total = sum(bool(one.estimates) for one in evidence.verdicts), len(evidence.ids)
+    who = counted(total, "patient" if evidence.simulated is None else "simulated patient")
+    who = who if fitted == total else f"{fitted:,} of {who}"
+    if total == 1 and (one := evidence.verdicts[0].patient) and one.beats:
+        who = f"the mean of {one.beats:,} beats"
+    errors = [
+        f"{value:.3g} {evidence.layout.measured[str(name)].unit}".rstrip() + f" in {name}"
+        for name, value in result.rmse.median().items()
+    ]
+    closeness = f", with {'an' if fitted == 1 else 'a median'} RMSE of {listed(errors)}"
+    poor = int((result.status == verdict.POOR).sum())
+    sentences = [
+        f"Fitted {evidence.model_name} to {who}{closeness if len(errors) <= 3 else ''}.",
+        "" if 2 * poor <= fitted else "The fit is poor." if fitted == 1 else "Most fits are poor.",
+        _determined_for_one(evidence) if fitted == 1 else _determined(result),
+        _recovered(result, evidence),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _determined_for_one(evidence: Evidence) -> str:
+    estimates = next(one.estimates for one in evidence.verdicts if one.estimates)
+    found = [
+        f"{name} = {one.value:.4g} {evidence.units[name]}".rstrip()
+        + ("" if math.isnan(one.low) else f" ({one.low:.4g} to {one.high:.4g})")
+        for name, one in estimates.items()
+        if one.identifiable
+    ]
+    others = [name for name, one in estimates.items() if not one.identifiable]
+    if not found:
+        return f"The data do not determine {_some(others, 'or', 12)}."
+    rest = f", but not {_some(others, 'or', 12)}" if others else ""
+    return f"The data determine {listed(found)}{rest}."
+
+
+def _determined(result: "Calibration") -> str:
+    shares = result.identifiable.sum() / result.parameters.count()
+    clear, unclear = shares[shares >= _NEARLY_ALL], shares[shares <= 1 - _NEARLY_ALL]
+    between = shares.drop([*clear.index, *unclear.index]).dropna()
+    parts = [f"{name} in {percent(share)}" for name, share in between.items()]
+    if len(clear):
+        whom = "every patient" if clear.min() == 1 else f"at least {int(100 * clear.min())} %"
+        parts.insert(0, f"{listed(clear.index)} in {whom}")
+    if not parts:
+        return f"The data do not determine {_some(unclear.index, 'or', 12)}."
+    rest = f"; {listed(unclear.index)} rarely or never" if len(unclear) else ""
+    return f"The data determine {'; '.join(parts)}{rest}."
+
+
+def _recovered(result: "Calibration", evidence: Evidence) -> str:
+    if result.recovery is None or not len(coverage := result.recovery["coverage"].dropna()):
+        return ""
+    spread = " to ".join(dict.fromkeys([percent(coverage.min()), percent(coverage.max())]))
+    count = counted(int(result.recovery["patients"].max()), "simulated patient")
+    whom = "them" if evidence.simulated is not None and len(evidence.ids) > 1 else count
+    return f"The 95 % intervals hold the true value in {spread} of {whom}."
+
+
+def cautions(result: "Calibration", evidence: Evidence) -> list[str]:
+    """What to distrust, the gravest first."""
+    return [
+        *evidence.data_cautions,
+        *_failures(result, evidence),
+        *_doubts(result, evidence),
+        *_coverage(result),
+        *_assumptions(evidence),
+    ]
+
+
+def _failures(result: "Calibration", evidence: Evidence) -> Iterator[str]:
+    pairs = zip(evidence.ids, evidence.verdicts, strict=True)
+    if failed := [(label, one) for label, one in pairs if not one.estimates]:
+        label, first = failed[0]
+        ids = _some(str(label) for label, _ in failed)
+        cause = first.notes[0].strip().splitlines()[0]
+        yield f"{counted(len(failed), 'patient')} could not be fitted ({ids}). For {label}: {cause}."
+    if poor := int((result.status == verdict.POOR).sum()):
+        clock = ", the time shift" if evidence.problem.model.periodic else ""
+        yield (
+            f"{_whose(poor, evidence)} misses the data by more than noise explains. Check the "
+            f"units{clock} and the fixed values, fit more parameters, or widen the bounds."
+        )
+    if bounded := int(result.on_bound.any(axis=1).sum()):
+        names = _some(result.on_bound.columns[result.on_bound.any()], most=12)
+        yield (
+            f"{_whose(bounded, evidence)} ends on a bound of {names}. Such a value is the "
+            "bound's and not the data's; widen the range if values beyond it are possible."
+        )
+
+
+def _doubts(result: "Calibration", evidence: Evidence) -> Iterator[str]:
+    groups = Counter(group for groups in result.trade_offs for group in groups)
+    for group, count in groups.most_common(3):
+        whom = f" in {counted(count, 'patient')}" if len(evidence.ids) > 1 else ""
+        yield (
+            f"{listed(group)} trade off{whom}: other combinations of them fit as well. "
+            "Fix some of them, or measure something that tells them apart."
+        )
+    sentences = {
+        verdict.CORRELATED: (
+            "leaves residuals that follow a pattern in time, as when a model is imperfect. "
+            "Intervals are widened to allow for it, but cannot allow for a wrong model."
+        ),
+        verdict.NO_NOISE: (
+            "has no measurement to spare for estimating the noise, so it gives no intervals and "
+            f"its flags assume a noise of {percent(ASSUMED)}. State the noise."
+        ),
+        verdict.EVEN_NOISE: (
+            "has too few values to estimate each output's noise, so its intervals take that to "
+            "be the same share of each. State the noise if it is not."
+        ),
+        verdict.STARVED: "ran out of budget while looking for other fits as good. Raise budget.",
+        verdict.IMPLAUSIBLE_FIT: "breaks a rule of the model's plausibility screen.",
+    }
+    for note, sentence in sentences.items():
+        if count := sum(any(n.startswith(note) for n in one.notes) for one in evidence.verdicts):
+            yield f"{_whose(count, evidence)} {sentence}"
+    if trimmed := sum(bool(one.patient and one.patient.notes) for one in evidence.verdicts):
+        yield f"{_whose(trimmed, evidence)} leaves out some of the data; the notes say which."
+
+
+def _coverage(result: "Calibration") -> Iterator[str]:
+    if result.recovery is None:
+        return
+    table = result.recovery.dropna(subset="coverage")
+    hits = (table["coverage"] * table["identifiable"]).round().astype(int)
+    chance = special.bdtr(hits, table["identifiable"].astype(int), CONFIDENCE)
+    if len(short := table[(table["coverage"] < _LEAST_COVERAGE) & (chance < 0.01)]):
+        yield f"In simulated patients, the intervals of {listed(short.index)} are too narrow."
+
+
+def _assumptions(evidence: Evidence) -> Iterator[str]:
+    problem, layout = evidence.problem, evidence.layout
+    model_units = {"time": layout.time, **layout.measured, **layout.known, **layout.drives}
+    if taken := [f"{name} in {model_units[name].unit}" for name in layout.undeclared]:
+        yield f"No unit is declared for some columns, so they are read as {listed(taken)}."
+    known = {name for one in evidence.verdicts if one.patient for name in one.patient.known}
+    if fixed := [name for name in problem.values if name not in {*problem.fitted, *known}]:
+        names = listed(fixed) if len(fixed) <= _MOST_NAMED else f"{len(fixed)} other parameters"
+        yield (
+            f"Intervals and flags assume that the model is right, and so {'are' if fixed[1:] else 'is'}"
+            f" the fixed value{'s' * bool(fixed[1:])} of {names}. A fitted parameter makes up for "
+            "any error there, which its interval does not show."
+        )
+
+
+def _whose(count: int, evidence: Evidence) -> str:
+    return "The fit" if len(evidence.ids) == 1 else f"For {counted(count, 'patient')}, the fit"
+
+
+def _some(names: Iterable[str], word: str = "and", most: int = _MOST_NAMED) -> str:
+    every = list(names)
+    shown = every if len(every) <= most else [*every[: most - 1], f"{len(every) - most + 1:,} more"]
+    return f" {word} ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

@@ -1,0 +1,105 @@
+"""The model near a fit, as a linear map, and which of its directions can be told from error."""
+
+from functools import cached_property
+from typing import final
+
+import attrs
+import numpy as np
+
+from venule.contracts.arrays import Bools, Floats
+from venule.studies.calibrate.misfit import Misfit
+from venule.studies.calibrate.survey import Survey
+
+_RESOLVED = 2.0  # the least singular value, in units of the Jacobian's own error
+_PARTNER_SHARE, _MOST_PARTNERS = 0.3, 3
+
+
+def stencil_runs(dimension: int) -> int:
+    """The runs that `differentiate` takes."""
+    return 4 * dimension + 1
+
+
+@final
+@attrs.frozen(eq=False)
+class Slopes:
+    """A Jacobian in the box, (n, d), and the size of each entry's error.
+
+    ``at_edge`` marks the coordinates along which the model fails close by.
+    """
+
+    jacobian: Floats
+    error: Floats
+    at_edge: Bools
+
+
+def differentiate(misfit: Misfit, point: Floats, survey: Survey) -> Slopes:
+    """Central differences. Their disagreement with those of twice the step is their error."""
+    dimension, step = len(point), min(survey.roughness ** (1 / 3), 0.1)
+    # One centre for all columns, also at a wall: otherwise exact trade-offs would not cancel.
+    centre = point.clip(2 * step - 1, 1 - 2 * step)
+    offsets = step * np.array([-2, -1, 1, 2])[:, None, None] * np.eye(dimension)
+    found = misfit(np.vstack([centre, (centre + offsets).reshape(-1, dimension)]))
+    line = np.insert(found[1:].reshape(4, dimension, -1), 2, found[0], axis=0)
+    slopes = np.diff(line, axis=0) / step
+    jacobian = (slopes[1] + slopes[2]) / 2
+    error = (slopes[0] + slopes[3]) / 2 - jacobian
+    at_edge = np.isnan(error[:, 0])
+    for j in np.flatnonzero(at_edge):
+        usable = slopes[~np.isnan(slopes[:, j, 0]), j]
+        jacobian[j], error[j] = (usable.mean(0), np.ptp(usable, 0)) if len(usable) else (0, 0)
+    least = np.fmax(survey.roughness / step * survey.sizes, 1e-8 * np.abs(jacobian))
+    return Slopes(jacobian.T, np.fmax(np.abs(error), least).T, at_edge)
+
+
+@final
+class Linear:
+    """The weighted least-squares problem of these slopes, in the directions that are resolved.
+
+    Columns are scaled by their errors, so a singular value below a few is numerical noise: its
+    direction changes nothing that was measured. ``lost`` marks the coordinates that take part in
+    such a direction. ``influence``, (d, n), maps scaled residuals to a change of the fit.
+    """
+
+    def __init__(self, slopes: Slopes, scale: Floats) -> None:
+        self.jacobian = slopes.jacobian / scale[:, None]
+        self._errors = np.linalg.norm(slopes.error / scale[:, None], axis=0)
+        count, dimension = self.jacobian.shape
+        left, values, right = np.linalg.svd(
+            self.jacobian / self._errors, full_matrices=count < dimension
+        )
+        rank = int((values > _RESOLVED).sum())
+        self._basis, self._null = left[:, :rank], right[rank:].T
+        inverse = right[:rank].T / values[:rank]
+        # Error of this size leaks into a null vector as the pseudo-inverse's row.
+        self.lost = np.linalg.norm(self._null, axis=1) > np.linalg.norm(inverse, axis=1)
+        self._inverse = inverse / self._errors[:, None]
+        self.influence = self._inverse @ self._basis.T
+        self.leverage = (self._basis**2).sum(axis=1)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """The covariance of the fit if the scale is the noise, in the resolved directions."""
+        return np.asarray(self._inverse @ self._inverse.T)
+
+    @cached_property
+    def effects(self) -> Floats:
+        """How far each coordinate alone moves the scaled predictions; 0 if that is only error."""
+        lengths = np.linalg.norm(self.jacobian, axis=0)
+        return np.where(lengths > _RESOLVED * self._errors, lengths, 0.0)
+
+    def resolved(self) -> Floats:
+        """A (rank, d) square root of the information, without the directions that are error."""
+        return np.asarray(self._basis.T @ self.jacobian)
+
+    def step(self, residuals: Floats, weights: Floats) -> Floats:
+        """The Gauss-Newton step, heedless of the box."""
+        root = np.sqrt(weights)
+        along = np.linalg.lstsq(self._basis * root[:, None], residuals * root)[0]
+        return np.asarray(self._inverse @ along)
+
+    def partners(self, j: int) -> list[int]:
+        """The coordinates that do most to undo a change of this one."""
+        change = self._null @ self._null[j] / self._errors if self.lost[j] else self.covariance[j]
+        effects = np.abs(change) * self.effects
+        others = [int(i) for i in np.argsort(-effects) if i != j][:_MOST_PARTNERS]
+        return [i for i in others if effects[i] >= _PARTNER_SHARE * effects[j] > 0]

@@ -1,0 +1,165 @@
+"""What the residuals say about the noise: its size, its certainty and its independence.
+
+All sizes are in units of the scale by which the fit divides its residuals.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import final
+
+import attrs
+import numpy as np
+from scipy import special
+
+from venule.contracts.arrays import Floats, Ints
+from venule.studies.calibrate.losses import Loss
+from venule.studies.calibrate.patient import Measured, Patient, rms
+
+ASSUMED = 0.02
+"""The noise, as a share of an output's size, until the residuals show better."""
+
+_OWN_NOISE = 8  # the fewest values from which an output's own noise is estimated
+_LEAST_FREEDOM = 0.9
+_QUARTILE = float(special.ndtri(0.75))
+_MEDIAN_EFFICIENCY = 0.5  # of the median absolute residual as a scale, in small samples
+_LEAST_IN_A_SERIES, _SIGNIFICANT = 10, 2.33
+_LEAST_CORRELATED_FREEDOM = 3.0
+
+
+@final
+@attrs.frozen(eq=False)
+class Group:
+    """Outputs whose noise is taken to differ from their scales by one factor."""
+
+    outputs: tuple[Measured, ...]
+    rows: Ints
+
+    @property
+    def stated(self) -> bool:
+        return self.outputs[0].basis == "stated"
+
+
+def groups_of(patient: Patient) -> list[Group]:
+    """An output with enough values stands alone; the rest are pooled by their basis."""
+    members: dict[tuple[str, str], list[tuple[Measured, slice]]] = {}
+    for one, part in zip(patient.measured, patient.parts, strict=True):
+        alone = len(one.values) >= _OWN_NOISE and one.basis != "shared"
+        members.setdefault((one.basis, one.name if alone else ""), []).append((one, part))
+    return [
+        Group(tuple(one for one, _ in pairs), np.r_[tuple(part for _, part in pairs)])
+        for pairs in members.values()
+    ]
+
+
+def first_scale(patient: Patient, sizes: Floats) -> Floats:
+    """The noise of each measurement: as stated, or else the assumed share of its output's size."""
+    scale = np.concatenate([one.spread for one in patient.measured])
+    pairs = list(zip(patient.measured, patient.parts, strict=True))
+    pools = [np.r_[part] for one, part in pairs if one.basis == "own"]
+    if shared := tuple(part for one, part in pairs if one.basis == "shared"):
+        pools.append(np.r_[shared])
+    for rows in pools:
+        scale[rows] *= ASSUMED * np.median(sizes[rows] / scale[rows])
+    return scale
+
+
+@final
+@attrs.frozen(eq=False)
+class Noise:
+    """The noise of one group.
+
+    Attributes:
+        level: The standard deviation that the residuals show.
+        variance: That of the independent noise with which least squares would be as uncertain
+            as this fit is.
+        freedom: The degrees of freedom of ``variance``.
+        spare: The measurements that the parameters have not used up.
+        curvature: How fast the loss rises with a misfit, beside the squared loss.
+        surprise: The chance of residuals so large under the stated noise; 1 if none is stated.
+        correlated: Whether neighbouring residuals are alike.
+    """
+
+    group: Group
+    level: float = 1.0
+    variance: float = 1.0
+    freedom: float = math.inf
+    spare: float = 0.0
+    curvature: float = 1.0
+    surprise: float = 1.0
+    correlated: bool = False
+
+    @property
+    def guessed(self) -> bool:
+        """Whether the noise is neither stated nor shown by any residual."""
+        return not self.group.stated and self.spare < _LEAST_FREEDOM
+
+
+def estimate_noise(
+    group: Group, loss: Loss, residuals: Floats, leverage: Floats, least: Floats
+) -> Noise:
+    """Judge a group by its scaled residuals. ``least`` is the model's own error in each."""
+    found, used, floor = residuals[group.rows], leverage[group.rows].sum(), rms(least[group.rows])
+    spare = len(found) - used
+    nominal = {"squared": 1.0, "huber": 1 / 0.95, "absolute": math.pi / 2}[loss.name]
+    if spare < _LEAST_FREEDOM:
+        return Noise(group, variance=max(nominal, floor**2))
+    level, variance, freedom, curvature = _spread(loss, found, spare)
+    memory = _memory(group.outputs, found.clip(-3 * level, 3 * level), used) if level > floor else 1
+    surprise = float(special.chdtrc(freedom, freedom * level**2)) if group.stated else 1.0
+    if level <= floor:
+        level, variance, surprise = floor, nominal * floor**2, 1.0
+    if memory > 1:
+        independent = max(len(found) / memory - used, _LEAST_CORRELATED_FREEDOM)
+        variance *= max(spare / independent, 1)
+        freedom = min(freedom, independent)
+    # A stated noise stands unless the residuals contradict it. Outliers need not show in `level`.
+    if (
+        group.stated
+        and memory == 1
+        and special.chdtrc(freedom, freedom * variance / nominal) > 0.05
+    ):
+        variance, freedom = 0.0, math.inf
+    if group.stated:
+        variance = max(variance, nominal, floor**2)
+    if loss.name == "absolute":
+        curvature = 1 / math.sqrt(nominal) / max(level, group.stated)
+    return Noise(group, level, variance, freedom, spare, curvature, surprise, memory > 1)
+
+
+def _spread(loss: Loss, residuals: Floats, spare: float) -> tuple[float, float, float, float]:
+    """The level, variance, freedom and curvature of `Noise`, if residuals are independent."""
+    if loss.name == "squared":
+        variance = float(residuals @ residuals) / spare
+        return math.sqrt(variance), variance, spare, 1.0
+    # A robust fit passes through or near as many points as it has parameters.
+    level = float(np.median(np.sort(np.abs(residuals))[-round(spare) :])) / _QUARTILE
+    if loss.name == "absolute":
+        return level, math.pi / 2 * level**2, max(_MEDIAN_EFFICIENCY * spare, min(spare, 2)), 1.0
+    # Huber's covariance of an M-estimate, with his correction for small samples.
+    count, pulls = len(residuals), residuals.clip(-loss.knee, loss.knee)
+    inside = max(float((pulls == residuals).mean()), 1 / count)
+    correction = 1 + (1 - spare / count) * (1 - inside) / inside
+    variance = (correction / inside) ** 2 * float(pulls @ pulls) / spare
+    return min(level, math.sqrt(variance)), variance, spare, inside
+
+
+def _memory(outputs: Sequence[Measured], residuals: Floats, used: float) -> float:
+    """How many neighbouring residuals are worth one independent one; 1 unless clearly more."""
+    longest, start = 1.0, 0
+    for one in outputs:
+        mine, start = residuals[start : start + len(one.values)], start + len(one.values)
+        if one.times is None:
+            continue
+        _, moment, repeats = np.unique(one.times, return_inverse=True, return_counts=True)
+        series, count = np.bincount(moment, mine) / np.sqrt(repeats), len(repeats)
+        if count < _LEAST_IN_A_SERIES or not series.any():
+            continue
+        alike = np.fft.irfft(np.abs(np.fft.rfft(series, 2 * count)) ** 2)[:count]
+        alike /= alike[0]
+        # Fitting removes the smooth part of the noise, so residuals look less alike than it is.
+        first = alike[1] + (1 + alike[1]) * min(used / count, 0.5)
+        if first > _SIGNIFICANT / math.sqrt(count):
+            first = min(first, 1 - 1 / count)
+            summed = 2 * alike[: int((alike <= 0).argmax()) or count].sum() - 1
+            longest = max(longest, (1 + first) / (1 - first), summed)
+    return longest

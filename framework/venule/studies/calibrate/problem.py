@@ -1,0 +1,65 @@
+"""What is fitted, within which bounds, and how."""
+
+from collections.abc import Mapping
+from typing import final
+
+import attrs
+import numpy as np
+
+from venule.contracts.distributions import Distribution, LogNormal, LogUniform, Uniform
+from venule.contracts.model import Model
+from venule.contracts.optimizer import Optimizer
+from venule.contracts.parameter import Parameter
+from venule.contracts.search_box import as_search_range
+from venule.studies.calibrate.losses import Loss
+from venule.studies.calibrate.patient import Patient
+
+_TAIL = 1e-3  # the share cut from an infinite end of a study range
+_RUNS_PER_UNKNOWN = 1000
+
+
+@final
+@attrs.frozen(eq=False)
+class Problem:
+    """All that the fits of a cohort share.
+
+    ``fitted`` are fitted for every patient who does not bring their values. ``ranges`` has the
+    bounds of every parameter, and ``values`` what each takes if neither fitted nor known.
+    ``budget`` counts one patient's model runs, and ``jobs`` are the workers for one batch.
+    """
+
+    model: Model
+    fitted: tuple[str, ...]
+    ranges: Mapping[str, Distribution]
+    values: Mapping[str, float]
+    loss: Loss
+    optimizer: Optimizer
+    budget: int | None = None
+    jobs: int = 1
+
+    def unknowns(self, patient: Patient) -> tuple[str, ...]:
+        """The parameters to fit for this patient."""
+        return tuple(name for name in self.fitted if name not in patient.known)
+
+    def runs_allowed(self, unknowns: int) -> int:
+        """The budget, which by default grows with the number of unknowns."""
+        return self.budget or _RUNS_PER_UNKNOWN * (unknowns + 1)
+
+
+def search_range(parameter: Parameter, given: object = None) -> Distribution:
+    """Bounds on a linear or a logarithmic scale: those ``given``, or else the study range's."""
+    law = parameter.distribution
+    if given is not None:
+        law = parameter.over(as_search_range(given, parameter.name)).distribution
+    ends = np.array(law.support)
+    if not isinstance(law, Uniform | LogUniform):
+        endless = ~np.isfinite(ends) | (isinstance(law, LogNormal) & (ends == 0))
+        ends = np.where(endless, law.quantile(np.array([_TAIL, 1 - _TAIL])), ends)
+    # An end may be an open limit, such as a resistance of 0, which a run must not touch.
+    ends = np.where(parameter.limits.allow(ends), ends, ends + 1e-9 * (ends[::-1] - ends))
+    low, high = ends.tolist()
+    if isinstance(law, LogUniform | LogNormal):
+        return LogUniform(low, high)
+    if given is not None or law.support[0] <= 0:
+        return Uniform(low, high)
+    return as_search_range((low, high), parameter.name)

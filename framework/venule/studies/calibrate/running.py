@@ -1,0 +1,93 @@
+"""Fit a cohort, and tell a fault of the whole table from the faults of single patients."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from venule import progress
+from venule.errors import InputError, RunError
+from venule.evaluation import label_key, run_tasks
+from venule.studies.calibrate import recovery
+from venule.studies.calibrate.cohort import Cohort
+from venule.studies.calibrate.columns import Layout
+from venule.studies.calibrate.patient import IMPLAUSIBLE, Patient, Unusable
+from venule.studies.calibrate.problem import Problem
+from venule.studies.calibrate.verdict import FAILED, Verdict, judge
+
+_FIRST = 12  # patients fitted before the rest, so that a wrong unit is refused early
+
+
+def sample_order(cohort: Cohort) -> list[Patient]:
+    """The usable patients in an order that is as good as random, whatever the table's was."""
+    usable = [one for one in cohort.patients if isinstance(one, Patient)]
+    return sorted(usable, key=lambda one: label_key(one.id))
+
+
+def refuse_unreadable(cohort: Cohort) -> None:
+    """Refuse a table in which no patient, or only a minority, is plausible."""
+    _refuse(
+        cohort.ids,
+        [_unread(one) if isinstance(one, Unusable) else None for one in cohort.patients],
+    )
+
+
+def fit_cohort(
+    problem: Problem, cohort: Cohort, layout: Layout | None, seed: int, jobs: int | None
+) -> list[Verdict]:
+    """A verdict for each patient, in the table's order."""
+    patients, work = sample_order(cohort), partial(judge, problem, layout, seed)
+    with progress.task("Fitting patients", len(patients)) as advance:
+        first = _FIRST if layout and len(patients) > 4 * _FIRST else 0
+        done = run_tasks(work, patients[:first], jobs, advance)
+        if done and all(verdict.status == IMPLAUSIBLE for verdict in done):
+            _refuse([one.id for one in patients[:first]], done)
+        done += run_tasks(work, patients[first:], jobs, advance)
+    found = dict(zip(patients, done, strict=True))
+    verdicts = [found[one] if isinstance(one, Patient) else _unread(one) for one in cohort.patients]
+    _refuse(cohort.ids, verdicts)
+    return verdicts
+
+
+def fit_twins(
+    problem: Problem, verdicts: Sequence[Verdict], count: int, seed: int, jobs: int | None
+) -> tuple[list[Verdict], list[dict[str, float]]]:
+    """Simulate and fit patients like the fitted ones. Returns their verdicts and true values."""
+    fitted = [one for one in verdicts if one.estimates]
+    fitted.sort(key=lambda one: label_key(one.patient and one.patient.id))
+    tasks = [(number, fitted[number % len(fitted)]) for number in range(count)]
+    work: Callable[[Any], Any] = partial(_fit_twin, problem, seed)
+    with progress.task("Fitting simulated patients", count) as advance:
+        done = run_tasks(work, tasks, jobs, advance)
+    return [verdict for verdict, _ in done], [truth for _, truth in done]
+
+
+def _fit_twin(
+    problem: Problem, seed: int, task: tuple[int, Verdict]
+) -> tuple[Verdict, dict[str, float]]:
+    try:
+        patient, truth = recovery.twin(problem, task[1], task[0], seed)
+    except RunError as error:
+        return Verdict(FAILED, [str(error)]), {}
+    return judge(problem, None, seed, patient), truth
+
+
+def _unread(fault: Unusable) -> Verdict:
+    return Verdict(fault.status, [str(fault)])
+
+
+def _refuse(ids: Any, verdicts: Sequence[Verdict | None]) -> None:
+    """Raise if most patients with data are implausible, or if all failed. None is undecided."""
+    failed = [(i, one) for i, one in zip(ids, verdicts, strict=True) if one and not one.estimates]
+    implausible = [(i, one) for i, one in failed if one.status == IMPLAUSIBLE]
+    fine = len(verdicts) - len(failed)
+    if len(implausible) > fine:
+        label, first = implausible[0]
+        count = f"{len(implausible):,} of {len(verdicts):,} patients have implausible data"
+        raise InputError(
+            f"{f'{count}; for {label}, ' if len(verdicts) > 1 else ''}{first.notes[0]}. "
+            'Declare the unit of each column, as in units = { pressure = "mmHg", time = "s" }'
+        )
+    if not fine:
+        label, first = next((pair for pair in failed if pair[1].status == FAILED), failed[0])
+        opening = f"no patient could be fitted; for {label}, " if len(verdicts) > 1 else ""
+        raise (RunError if first.status == FAILED else InputError)(opening + first.notes[0])

@@ -1,0 +1,107 @@
+"""Choose parameters that are both influential and identifiable from the measurements present.
+
+It orthogonalises Jacobians from all over the box. The next parameter is the one
+whose effect the chosen ones can least imitate, as long as all of them stay identifiable.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import final
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from venule.contracts.arrays import Floats
+from venule.errors import RunError, VenuleError
+from venule.evaluation import stream
+from venule.studies.calibrate.intervals import WIDEST
+from venule.studies.calibrate.linear import Linear, differentiate
+from venule.studies.calibrate.misfit import SHIFT, Misfit
+from venule.studies.calibrate.noise import first_scale
+from venule.studies.calibrate.patient import Patient
+from venule.studies.calibrate.problem import Problem
+from venule.studies.calibrate.survey import survey
+
+_SELECTION_STREAM = 2
+_PLACES, _MOST_TRIES = 12, 36
+_MARGIN = 0.6  # of the widest identifiable interval
+_MOST = 0.75  # the share of the places at which the margin must hold
+
+
+@final
+@attrs.frozen(eq=False)
+class Selection:
+    """The chosen names, a table of every candidate, and the model runs spent."""
+
+    names: tuple[str, ...]
+    table: pd.DataFrame
+    runs: int
+
+
+def select(problem: Problem, patients: Sequence[Patient], seed: int) -> Selection:
+    """Choose among ``problem.fitted``, for measurements like those of these patients."""
+    names = problem.fitted
+    places, runs = _places(attrs.evolve(problem, budget=None), patients, seed)
+    chosen: list[int] = []
+    rows = {}
+    while left := [j for j in range(len(names)) if j not in chosen]:
+        widths = {j: _widths(places, [*chosen, j]) for j in left}
+        fitting = [j for j in left if widths[j].max() < _MARGIN * WIDEST]
+        if not fitting:
+            break
+        chosen.append(min(fitting, key=lambda j: widths[j][-1]))
+    if not chosen:
+        raise RunError(
+            "no parameter is identifiable from these measurements; state a smaller noise, "
+            "measure more outputs, or name the parameters to fit"
+        )
+    together = dict(zip(chosen, _widths(places, chosen), strict=True))
+    for j in [*chosen, *left]:
+        alone = _widths(places, [j])[0]
+        width = together[j] if j in together else _widths(places, [*chosen, j])[-1]
+        reason = (
+            "too little effect" if alone >= _MARGIN * WIDEST else "trades off with those chosen"
+        )
+        shares = np.fmin([alone / 2, width / 2], 1)
+        rows[names[j]] = (j in together, *shares, "" if j in together else reason)
+    columns = ["chosen", "interval alone", "interval with the chosen", "why not"]
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("parameter")
+    return Selection(tuple(names[j] for j in sorted(chosen)), table, runs)
+
+
+def _places(problem: Problem, patients: Sequence[Patient], seed: int) -> tuple[list[Floats], int]:
+    """At plausible points, square roots of the information about the parameters."""
+    generator, places, runs, fault = stream(seed, _SELECTION_STREAM), [], 0, None
+    for patient in itertools.islice(itertools.cycle(patients), _MOST_TRIES):
+        known = {k: v for k, v in patient.known.items() if k not in problem.fitted}
+        try:
+            misfit = Misfit(problem, attrs.evolve(patient, known=known), generator)
+            seen = survey(misfit, generator)
+        except VenuleError as error:
+            fault = fault or error
+            continue
+        usable = np.flatnonzero(seen.plausible) if seen.plausible.any() else len(seen.points)
+        slopes = differentiate(misfit, seen.points[generator.choice(usable)], seen)
+        linear = Linear(slopes, first_scale(patient, seen.sizes))
+        root = linear.resolved()
+        if misfit.names[-1] == SHIFT:  # always fitted, so only what it cannot imitate counts
+            shift, root = root[:, -1:], root[:, :-1]
+            root = root - shift @ np.linalg.lstsq(shift, root)[0]
+        places.append(root)
+        runs += misfit.runs
+        if len(places) == _PLACES:
+            break
+    if fault and not places:
+        raise fault
+    return places, runs
+
+
+def _widths(places: Sequence[Floats], chosen: list[int]) -> Floats:
+    """The width in the box of each 95 % interval, at most of the places, if these are fitted."""
+    widths = []
+    for root in places:
+        # A vague prior keeps a direction with no information finite.
+        padded = np.vstack([root[:, chosen], 1e-3 * np.eye(len(chosen))])
+        widths.append(2 * 1.96 * np.linalg.norm(np.linalg.pinv(padded, rtol=0), axis=1))
+    return np.asarray(np.quantile(widths, _MOST, axis=0))

@@ -1,0 +1,205 @@
+"""Fit one patient, and put what came of it into words and numbers."""
+
+from collections.abc import Mapping, Sequence
+from typing import final
+
+import attrs
+import numpy as np
+
+from venule import blame
+from venule.contracts.arrays import Floats
+from venule.errors import InputError, RunError, VenuleError
+from venule.evaluation import label_key, stream
+from venule.studies.calibrate import plausibility
+from venule.studies.calibrate.columns import Layout
+from venule.studies.calibrate.fitting import Fit, fit
+from venule.studies.calibrate.intervals import Intervals, find_intervals
+from venule.studies.calibrate.misfit import SHIFT, Misfit
+from venule.studies.calibrate.noise import Noise
+from venule.studies.calibrate.patient import BAD_DATA, NO_DATA, Patient, Unusable, rms
+from venule.studies.calibrate.problem import Problem
+from venule.studies.wording import listed
+
+OK, POOR, ON_BOUND, FAILED = "ok", "poor fit", "on a bound", "model failed"
+CORRELATED = "residuals are autocorrelated, so intervals are widened"
+NO_NOISE = "no measurement is spare to show the noise, so state it to get intervals"
+EVEN_NOISE = "noise is taken to be the same share of each output"
+STARVED = "the budget cut short the search for other fits"
+IMPLAUSIBLE_FIT = "the fit breaks the model's screen"
+
+MOST_VALUES = 50_000
+_FIT_STREAM = 1
+_SURPRISING = 1e-3
+_GROSS = 0.15  # the share of an output's size, or of a signal's variation, that is no noise
+
+
+@final
+@attrs.frozen(eq=False)
+class Estimate:
+    """One fitted parameter. ``note`` says why it is not identifiable."""
+
+    value: float
+    low: float
+    high: float
+    identifiable: bool
+    on_bound: bool
+    note: str
+
+
+@final
+@attrs.frozen(eq=False)
+class Verdict:
+    """One patient's row, in the model's units. A patient who failed has no estimates.
+
+    ``noise`` is the standard deviation of each measurement, as stated or as the fit shows it.
+    """
+
+    status: str
+    notes: Sequence[str]
+    patient: Patient | None = None
+    runs: int = 0
+    estimates: Mapping[str, Estimate] = attrs.field(factory=dict)
+    trade_offs: Sequence[tuple[str, ...]] = ()
+    shift: float = np.nan
+    predictions: Floats = attrs.field(factory=lambda: np.empty(0))
+    noise: Floats = attrs.field(factory=lambda: np.empty(0))
+    progress: Floats = attrs.field(factory=lambda: np.empty((2, 0)))
+
+
+def judge(problem: Problem, layout: Layout | None, seed: int, patient: Patient) -> Verdict:
+    """Fit a patient and say what can be trusted. Units are checked if there is a ``layout``."""
+    generator, misfit = stream(seed, _FIT_STREAM, label_key(patient.id)), None
+    try:
+        if not problem.unknowns(patient):
+            raise Unusable("every parameter to fit is known, so there is nothing to do", NO_DATA)
+        if len(patient.values) > MOST_VALUES:
+            raise Unusable(
+                f"{len(patient.values):,} values; the most is {MOST_VALUES:,}, so thin them"
+            )
+        if layout:
+            plausibility.check_known(patient, problem.model)
+        misfit = Misfit(problem, patient, generator)
+        if layout:
+            plausibility.check_times(misfit, layout.time)
+        return _conclude(fit(misfit, generator), layout)
+    except Unusable as error:
+        status, cause = error.status, str(error)
+    except VenuleError as error:
+        status, cause = BAD_DATA if isinstance(error, InputError) else FAILED, str(error)
+    except Exception as error:  # a plugin's fault with this patient must not cost the others
+        status, cause = FAILED, blame.cause(error)
+    return Verdict(status, [cause], patient, misfit.runs if misfit else 0)
+
+
+def _conclude(best: Fit, layout: Layout | None) -> Verdict:
+    misfit, patient = best.misfit, best.misfit.patient
+    outcome = misfit.run(best.point[None])
+    if not outcome.ok[0]:
+        raise RunError("the model failed at the best fit, where it had succeeded before")
+    broken = [rule for rule, rows in outcome.violations.items() if rows[0]]
+    found = find_intervals(best)
+    gross = [name for noise in best.noises for name in _gross_misses(best, noise)]
+    if layout and (gross or broken or found.on_bound.any()):
+        plausibility.check_sizes(best, layout.measured)
+    estimates = {
+        name: _estimate(best, found, j, bool(gross))
+        for j, name in enumerate(misfit.names)
+        if name != SHIFT
+    }
+    trade_offs = [] if gross else _trade_offs(misfit.names, found.partners)
+    bounded = [name for name, side in zip(misfit.names, found.on_bound, strict=True) if side]
+    missed = gross or [
+        one.name
+        for noise in best.noises
+        if noise.surprise < _SURPRISING
+        for one in noise.group.outputs
+    ]
+    unclear = [name for name, one in estimates.items() if not one.identifiable]
+    pooled = [noise for noise in best.noises if len(noise.group.outputs) > 1 and not noise.guessed]
+    notes = [
+        missed and f"the fit misses {listed(missed)} by more than noise explains",
+        bounded and f"on a bound: {', '.join(bounded)}",
+        unclear and not gross and f"not identifiable: {', '.join(unclear)}",
+        *(f"{listed(group)} trade off" for group in trade_offs),
+        any(noise.correlated for noise in best.noises) and CORRELATED,
+        np.isnan(found.ends).any() and NO_NOISE,
+        any(noise.group.outputs[0].basis == "own" for noise in pooled) and EVEN_NOISE,
+        found.starved and STARVED,
+        broken and f"{IMPLAUSIBLE_FIT} ({', '.join(broken)})",
+        *patient.notes,
+    ]
+    noise_sd = best.scale.copy()
+    for noise in best.noises:
+        noise_sd[noise.group.rows] *= 1 if noise.group.stated else noise.level
+    return Verdict(
+        POOR if missed else ON_BOUND if bounded else OK,
+        [note for note in notes if isinstance(note, str)],
+        patient,
+        misfit.runs,
+        estimates,
+        trade_offs,
+        best.values.get(SHIFT, np.nan),
+        best.predictions,
+        noise_sd,
+        best.progress,
+    )
+
+
+def _gross_misses(best: Fit, noise: Noise) -> list[str]:
+    """The outputs that the fit misses so widely that its parameters mean nothing."""
+    if noise.group.stated and noise.surprise >= _SURPRISING and noise.spare >= 1:
+        return []
+    patient, missed = best.misfit.patient, []
+    for one, part in zip(patient.measured, patient.parts, strict=True):
+        if one not in noise.group.outputs:
+            continue
+        errors, size = np.abs(one.values - best.predictions[part]), best.survey.sizes[part][0]
+        # A robust loss was chosen so that a few wild values would not count.
+        error = rms(errors) if best.misfit.problem.loss.name == "squared" else np.median(errors)
+        if one.basis == "stated" and error < 3 * rms(one.spread):
+            continue
+        if one.times is None or len(errors) < 3:
+            limit = _GROSS * size
+        elif noise.correlated:
+            limit = max(_GROSS * one.values.std(), 0.01 * size)
+        else:  # scatter alone is no fault, unless the fit is hardly better than a constant
+            limit = max(0.9 * one.values.std(), _GROSS * size)
+        if error > limit:
+            missed.append(one.name)
+    return missed
+
+
+def _estimate(best: Fit, found: Intervals, j: int, gross: bool) -> Estimate:
+    misfit, name, side = best.misfit, best.misfit.names[j], found.on_bound[j]
+    limits = misfit.problem.model.parameter(name).limits
+    if found.identifiable[j] and not gross:
+        low, high = (misfit.in_units(j, end) for end in found.ends[:, j])
+        ends = np.clip([low, high], limits.low, limits.high).tolist()
+        return Estimate(best.values[name], ends[0], ends[1], True, False, "")
+    low, high = misfit.ranges[j].support
+    reasons = []
+    if side:  # the data may want any value beyond it
+        low, high = (limits.low, high) if side < 0 else (low, limits.high)
+        reasons.append(f"on its {'lower' if side < 0 else 'upper'} bound")
+    if gross:
+        reasons.append("the fit is poor")
+    elif j in found.partners:
+        reasons.append(f"trades off with {listed(misfit.names[i] for i in found.partners[j])}")
+    elif j in found.elsewhere:
+        reasons.append(f"{misfit.in_units(j, found.elsewhere[j][j]):.4g} fits as well")
+    elif best.slopes.at_edge[j]:
+        reasons.append("the model fails next to this value")
+    note = "; ".join(reasons) or "too little effect on the measurements"
+    return Estimate(best.values[name], low, high, False, bool(side), note)
+
+
+def _trade_offs(
+    names: Sequence[str], partners: Mapping[int, Sequence[int]]
+) -> list[tuple[str, ...]]:
+    """The sets of unknowns that are linked by trading off."""
+    groups: list[set[int]] = []
+    for j, others in partners.items():
+        linked = {j, *others}
+        apart = [group for group in groups if not group & linked]
+        groups = [*apart, linked.union(*(group for group in groups if group & linked))]
+    return [tuple(names[j] for j in group) for group in sorted(map(sorted, groups))]
