@@ -1,9 +1,15 @@
 """The estimator contract: scikit-learn's protocol, plus a space for optimizers to search."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol, Self, runtime_checkable
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Protocol, Self, TypeAlias, runtime_checkable
 
 from venule.contracts.distributions import Distribution
+
+Trial: TypeAlias = Callable[[Mapping[str, Any]], Any]
+"""Learns a fold's training rows with some options, and predicts its held-out rows.
+
+A classifier that has probabilities gives those, for the sorted classes of the training rows.
+"""
 
 
 @runtime_checkable
@@ -23,3 +29,16 @@ class Tunable(Estimator, Protocol):
 
     def search_space(self) -> Mapping[str, Distribution]:
         """The range of each tunable option; a `LogUniform` one is searched in log space."""
+
+
+@runtime_checkable
+class QuickToTune(Estimator, Protocol):
+    """An estimator that can do once per fold the work that does not depend on tuned options."""
+
+    def trial(
+        self, X: Any, y: Any, groups: Any, held_out: Any, names: Collection[str]
+    ) -> Trial | None:
+        """A `Trial` of the options in ``names``, or None if it has no quick one for them.
+
+        This is called on a copy of the estimator, which the trial may change.
+        """

@@ -5,14 +5,18 @@ from venule.estimation.learners import Classifier, Learner, Regressor
 from venule.estimation.options import check_number
 from venule.estimation.patients import fit
 from venule.estimation.preparer import Preparer
+from venule.estimation.trials import prepare_trial
+from venule.estimation.wrapper import Wrapper
 
 __all__ = [
     "Classifier",
     "Learner",
     "Preparer",
     "Regressor",
+    "Wrapper",
     "check_number",
     "columns",
     "fit",
+    "prepare_trial",
     "splits",
 ]

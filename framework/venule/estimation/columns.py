@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from venule import tables
 from venule.contracts.arrays import Bools, Floats, Ints
 from venule.errors import InputError, unknown
+from venule.tables import cells
 
 
 def select(frame: pd.DataFrame, names: Sequence[str]) -> list["pd.Series[Any]"]:
@@ -22,21 +24,28 @@ def select(frame: pd.DataFrame, names: Sequence[str]) -> list["pd.Series[Any]"]:
 
 
 def refuse(column: "pd.Series[Any]", wrong: Bools, problem: str) -> None:
-    """Raise an error about the first wrong row, if there is one, named by its index label."""
+    """Raise an error about the first wrong row, if there is one."""
     if wrong.any():
         row = int(wrong.argmax())
         value = column.iloc[row]
-        shown = f"{value:g}" if isinstance(value, float) else f'"{value}"'
-        raise InputError(f'column "{column.name}", index {column.index[row]}: {shown} {problem}')
+        shown = f'"{value}"' if isinstance(value, str) else str(value).removesuffix(".0")
+        raise InputError(f"{tables.place(column.to_frame(), row, column.name)}: {shown} {problem}")
+
+
+def spelling(value: object) -> str:
+    """A category as text, without regard to case and surrounding space."""
+    # A missing cell turns a column of whole-number codes into floats.
+    is_whole = isinstance(value, float) and value.is_integer()
+    return f"{value:.0f}" if is_whole else str(value).strip().casefold()
 
 
 def categories(column: "pd.Series[Any]") -> tuple[Ints, list[str]]:
-    """Each row's place in a list of spellings, which ignore case and surrounding space.
+    """Each row's place in a list of spellings, in which one may stand twice.
 
-    A missing or blank cell points to the empty spelling. A spelling may be listed twice.
+    A missing or blank cell points to the empty spelling.
     """
     codes, values = pd.factorize(column)
-    return codes, [*(_spelling(value) for value in values), ""]
+    return codes, [*map(spelling, values), ""]
 
 
 def is_text(column: "pd.Series[Any]") -> bool:
@@ -49,10 +58,9 @@ def is_text(column: "pd.Series[Any]") -> bool:
         return False
     if isinstance(column.dtype, pd.CategoricalDtype):
         return True
-    parsed, given = _parse(column)
-    # Decimal commas make a column of numbers too, so that `numbers` refuses it.
-    commas = column.astype(str).str.fullmatch(r"\s*[-+]?\d+,\d+\s*", na=False).sum()
-    return bool(2 * (np.count_nonzero(~np.isnan(parsed)) + commas) < given.sum())
+    codes, spellings = categories(column)
+    votes = [0 if cells.is_missing(s) else -1 if cells.marks(s) else 1 for s in spellings]
+    return bool(np.array(votes)[codes].sum() >= 0)
 
 
 def numbers(column: "pd.Series[Any]") -> Floats:
@@ -60,22 +68,6 @@ def numbers(column: "pd.Series[Any]") -> Floats:
     if column.dtype.kind in "biuf":
         values = column.to_numpy(dtype=float, na_value=np.nan)
     else:
-        values, given = _parse(column)
-        refuse(column, given & np.isnan(values), "is not a number; correct it or leave it empty")
-    refuse(column, np.isinf(values), "is not finite; correct it or leave it empty")
+        values = tables.numbers(column.to_frame(), column.name)
+    refuse(column, np.isinf(values), "is not finite; correct it, or leave the cell empty")
     return values
-
-
-def _parse(column: "pd.Series[Any]") -> tuple[Floats, Bools]:
-    codes, spellings = categories(column)
-    parsed = pd.to_numeric(pd.Series([_TRUTHS.get(s, s) for s in spellings]), errors="coerce")
-    return parsed.to_numpy(dtype=float)[codes], (np.array(spellings) != "")[codes]
-
-
-_TRUTHS = {"false": "0", "true": "1"}
-
-
-def _spelling(value: object) -> str:
-    # A missing cell turns a column of whole-number codes into floats.
-    whole = isinstance(value, float) and value.is_integer()
-    return f"{value:.0f}" if whole else str(value).strip().casefold()

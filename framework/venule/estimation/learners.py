@@ -1,16 +1,18 @@
 """Bases that leave a learned estimator only its numerical work, on prepared arrays."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from venule.contracts.arrays import Floats, Ints
+from venule.contracts.distributions import Distribution
+from venule.contracts.estimator import Trial
 from venule.errors import InputError
 from venule.estimation import columns, splits
 from venule.estimation.preparer import Preparer
@@ -38,6 +40,14 @@ class Learner(BaseEstimator, ABC):  # type: ignore[misc]
     def encode_target(self, target: "pd.Series[Any]") -> Any:
         """The target as `fit_prepared` takes it."""
 
+    def decode_output(self, output: Floats) -> Floats:
+        """What `predict_prepared` gave, in the user's terms."""
+        return output
+
+    def search_space(self) -> Mapping[str, Distribution]:
+        """The range of each tunable option. None may change how inputs or target are prepared."""
+        return {}
+
     def check_options(self) -> None:
         """Raise `InputError` for an option that cannot be used. `fit` calls this first."""
 
@@ -50,10 +60,26 @@ class Learner(BaseEstimator, ABC):  # type: ignore[misc]
         self.fit_prepared(*self._prepare(X, y, groups))
         return self
 
+    def trial(
+        self, X: Any, y: Any, groups: Any, held_out: Any, names: Collection[str]
+    ) -> Trial | None:
+        """Prepare a fold once, for options that `search_space` declares."""
+        if not set(names) <= set(self.search_space()):
+            return None
+        prepared, inputs = self._prepare(X, y, groups), self.preparer_.transform(held_out)
+
+        def trial(options: Mapping[str, Any]) -> Floats:
+            vars(self).update(options)
+            self.check_options()
+            self.fit_prepared(*prepared)
+            return self.decode_output(self.predict_prepared(inputs))
+
+        return trial
+
     def output(self, X: Any) -> Floats:
-        """What `predict_prepared` gives for a DataFrame or an array."""
+        """The decoded result of `predict_prepared` for a DataFrame or an array."""
         check_is_fitted(self)
-        return self.predict_prepared(self.preparer_.transform(X))
+        return self.decode_output(self.predict_prepared(self.preparer_.transform(X)))
 
     @property
     def n_features_in_(self) -> int:
@@ -85,7 +111,7 @@ class Regressor(RegressorMixin, Learner):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         """The estimates, in the target's own unit."""
-        return self._decode(self.output(X))
+        return self.output(X)
 
     def encode_target(self, target: "pd.Series[Any]") -> Floats:
         values = columns.numbers(target)
@@ -96,7 +122,7 @@ class Regressor(RegressorMixin, Learner):  # type: ignore[misc]
         self.target_mean_, self.target_scale_ = float(values.mean()), float(values.std())
         return (values - self.target_mean_) / (self.target_scale_ or 1.0)
 
-    def _decode(self, output: Floats) -> Floats:
+    def decode_output(self, output: Floats) -> Floats:
         values = output * self.target_scale_ + self.target_mean_
         return np.exp(values) if self.logged_ else values
 
@@ -114,14 +140,21 @@ class Classifier(ClassifierMixin, Learner):  # type: ignore[misc]
         return self.classes_[likeliest]
 
     def encode_target(self, target: "pd.Series[Any]") -> Ints:
-        labels = np.asarray(target.infer_objects())
-        check_classification_targets(labels)
-        self.classes_, places = np.unique(labels, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise InputError(
-                f'column "{target.name}" has only one class, "{self.classes_[0]}"; it needs two'
-            )
+        self.classes_, places = np.unique(class_labels(target), return_inverse=True)
         return places
+
+
+def class_labels(target: "pd.Series[Any]") -> Any:
+    """A target as an array of classes, of which there must be two or more."""
+    labels = np.asarray(target.infer_objects())
+    if labels.dtype.kind == "f":
+        is_fraction = columns.numbers(target) % 1 != 0
+        columns.refuse(target, is_fraction, "is no class; a continuous target needs a regressor")
+    if len(set(map(type, pd.unique(labels)))) > 1:
+        raise InputError(f'column "{target.name}" mixes text and numbers; write classes one way')
+    if (labels == labels[0]).all():
+        raise InputError(f'column "{target.name}" has only one class, "{labels[0]}"; it needs two')
+    return labels
 
 
 def target_column(y: Any, rows: int) -> "pd.Series[Any]":
@@ -132,5 +165,5 @@ def target_column(y: Any, rows: int) -> "pd.Series[Any]":
     column = column.rename("y") if column.name is None else column
     if len(column) != rows:
         raise InputError(f"there are {len(column)} target values for {rows} rows; give one per row")
-    columns.refuse(column, column.isna().to_numpy(), "is a missing target (NaN); drop that row")
+    columns.refuse(column, column.isna().to_numpy(), "is no target (NaN); drop that row")
     return column

@@ -1,0 +1,106 @@
+"""The options that tuning may vary, and their places in the optimizers' box."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, TypeAlias, final
+
+import numpy as np
+
+from venule import registry
+from venule.contracts.arrays import Floats
+from venule.contracts.distributions import Distribution, Uniform
+from venule.contracts.estimator import Tunable
+from venule.contracts.search_box import SearchBox, as_search_range
+from venule.errors import InputError, unknown
+
+Setting: TypeAlias = tuple[float, ...]
+"""A value for each option; for a list of choices, a place in it."""
+
+# Cross-validation cannot tell closer points apart, and on a grid a search repeats its points.
+_STEPS = 250  # on each side of the centre
+
+
+@final
+class Space:
+    """The ranges in ``given``, or else those that the estimator declares.
+
+    A range is a distribution, a pair of ends, or a list of choices. Two choices that are numbers
+    are written ``{"choices": [3, 5]}``. Whole-number ends give whole numbers, unless the option
+    is now a float.
+    """
+
+    def __init__(self, estimator: Any, given: Mapping[str, Any] | None) -> None:
+        if given is None and isinstance(estimator, Tunable):
+            given = estimator.search_space()
+        if not given:
+            raise InputError(
+                f'the estimator "{registry.label(estimator)}" has no search space; '
+                'give the ranges of its options, as in space = { "alpha" = [0.01, 100.0] }'
+            )
+        now = estimator.get_params()
+        for name in given:
+            if name not in now:
+                raise unknown("option to tune", name, now)
+        self.names = list(given)
+        self._now = [now[name] for name in given]
+        self._choices = [_choices(name, given[name]) for name in given]
+        self._whole = [_has_whole_ends(given[n]) and not isinstance(now[n], float) for n in given]
+        self._ranges: list[Distribution] = [
+            Uniform(-0.5, len(choices) - 0.5) if choices else as_search_range(given[name], name)
+            for name, choices in zip(given, self._choices, strict=True)
+        ]
+        self._box = SearchBox(self._ranges)
+
+    def settings(self, points: Floats) -> list[Setting]:
+        """The nearest setting to each point of the box. Equal settings give equal options."""
+        actual = self._box.to_units(np.rint(points * _STEPS) / _STEPS)
+        for place, choices in enumerate(self._choices):
+            if choices:
+                actual[:, place] = np.rint(actual[:, place]).clip(0, len(choices) - 1)
+            elif self._whole[place]:
+                actual[:, place] = np.rint(actual[:, place])
+        return list(map(tuple, actual.tolist()))
+
+    def options(self, setting: Setting) -> dict[str, Any]:
+        """A setting as arguments for ``set_params``."""
+        described = zip(self.names, setting, self._choices, self._whole, strict=True)
+        return {
+            name: choices[int(value)] if choices else int(value) if whole else value
+            for name, value, choices, whole in described
+        }
+
+    def start(self) -> Floats:
+        """The point of the box with the estimator's own values, or the centre where it has none."""
+        start = [law.centre for law in self._ranges]
+        for place, (value, choices) in enumerate(zip(self._now, self._choices, strict=True)):
+            if value in choices:
+                start[place] = choices.index(value)
+            elif not choices and isinstance(value, Real):
+                start[place] = float(value)
+        return self._box.from_units(np.array([start]))
+
+
+def _choices(name: str, described: Any) -> list[Any]:
+    if isinstance(described, Mapping) and set(described) == {"choices"}:
+        described = described["choices"]
+    elif not _is_list(described) or (len(described) == 2 and all(map(_is_number, described))):
+        return []
+    if not (_is_list(described) and len(described)):
+        raise InputError(f'the choices for "{name}" must be a list of values, not {described!r}')
+    return described.tolist() if isinstance(described, np.ndarray) else list(described)
+
+
+def _has_whole_ends(described: Any) -> bool:
+    if isinstance(described, Distribution):
+        described = [getattr(described, end, None) for end in ("low", "high")]
+    elif isinstance(described, Mapping):
+        described = [described.get(end) for end in ("low", "high")]
+    return _is_list(described) and all(isinstance(end, Integral) for end in described)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Sequence | np.ndarray) and not isinstance(value, str)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)

@@ -1,0 +1,118 @@
+"""Choose an estimator's options by cross-validation, with any optimizer."""
+
+from collections.abc import Mapping
+from typing import Any, Self, final
+
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.utils import check_array
+
+from venule import registry
+from venule.contracts.distributions import Uniform
+from venule.contracts.optimizer import Objective, Optimizer
+from venule.errors import InputError, RunError
+from venule.estimation import patients, splits
+from venule.estimation.learners import target_column
+from venule.estimation.race import Race
+from venule.estimation.scoring import FoldLoss
+from venule.estimation.space import Space
+from venule.estimation.wrapper import Wrapper
+from venule.evaluation.budget import check_budget, check_count
+from venule.evaluation.seeds import stream
+from venule.registry import EstimatorLike, OptimizerLike
+
+_FOLDS, _SEARCH, _INNER = range(3)
+_MOST_FOLDS = 1000
+
+
+@final
+class Tuned(Wrapper):
+    """An estimator whose options ``optimizer`` chooses in `fit`, within ``budget`` evaluations.
+
+    An evaluation is the cross-validated mean squared error or, for classes, the Brier score (the
+    error rate if there are no probabilities). The ``folds`` keep patients whole, and everything
+    that the estimator learns is learnt again in each. ``space`` maps option names to ranges, in
+    place of the estimator's own ``search_space()``.
+
+    After `fit`, ``estimator_`` is fitted to all rows with ``best_params_``, whose value is
+    ``best_value_``. ``history_`` has the value of each evaluation: an estimate for one that was
+    given up early as hopeless, and infinity for one that failed.
+    """
+
+    def __init__(
+        self,
+        estimator: EstimatorLike,
+        optimizer: OptimizerLike | None = None,
+        budget: int = 60,
+        seed: int = 0,
+        folds: int = 5,
+        space: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.optimizer = optimizer
+        self.budget = budget
+        self.seed = seed
+        self.folds = folds
+        self.space = space
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Search, and fit the best options to all rows. ``groups`` gives each row's patient."""
+        optimizer, budget = registry.optimizer(self.optimizer), check_budget(self.budget)
+        inner = self._seeded_inner()
+        space = Space(inner, self.space)
+        if not isinstance(X, pd.DataFrame):
+            X = check_array(X, dtype=None, ensure_all_finite=False)
+        y = target_column(y, len(X))
+        parts = self._splits(y if is_classifier(inner) else None, len(X), groups)
+        try:
+            folds = [FoldLoss(inner, space, X, y, groups, split) for split in parts]
+            self._search(optimizer, budget, space, folds)
+        except InputError:
+            patients.fit(inner, X, y, groups)  # names a bad cell by its row in the whole table
+            raise
+        self.estimator_ = patients.fit(inner.set_params(**self.best_params_), X, y, groups)
+        return self
+
+    def passed_on(self, X: Any) -> Any:
+        return X
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self.estimator_.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.estimator_.feature_names_in_
+
+    def _seeded_inner(self) -> Any:
+        """The inner estimator, with nothing left to the global random state."""
+        inner, seed = self.new_inner(), int(stream(self.seed, _INNER).integers(2**32))
+        options = inner.get_params()
+        unset = [k for k in options if k.split("__")[-1] == "random_state" and options[k] is None]
+        return inner.set_params(**dict.fromkeys(unset, seed))
+
+    def _splits(self, classes: Any, rows: int, groups: Any) -> list[splits.Split]:
+        wanted = check_count("folds", self.folds, 2, _MOST_FOLDS)
+        available = int(splits.patient_numbers(rows, groups).max()) + 1
+        count = min(wanted, max(available, 2))
+        return splits.folds(rows, count, stream(self.seed, _FOLDS), groups, classes)
+
+    def _search(
+        self, optimizer: Optimizer, budget: int, space: Space, folds: list[FoldLoss]
+    ) -> None:
+        race, box = Race(folds), [Uniform(-1, 1)] * len(space.names)
+        objective = Objective(
+            lambda points: race.losses(space.settings(points)), box, budget, starts=space.start()
+        )
+        optimizer.minimize(objective, stream(self.seed, _SEARCH))
+        if objective.best_point is None:
+            silent = RunError(
+                f'"{registry.label(self.estimator)}" gave estimates that are not finite with all '
+                "the options that were tried; check the inputs, or give another space"
+            )
+            raise next((fold.first_error for fold in folds if fold.first_error), silent)
+        self.best_params_ = space.options(space.settings(objective.best_point[None])[0])
+        self.best_value_, self.history_ = objective.best_value, objective.history
+
+
+tune = Tuned

@@ -1,0 +1,1 @@
+"""Published equations for the glomerular filtration rate."""

@@ -1,0 +1,56 @@
+"""A fixed formula as a scikit-learn estimator."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
+
+from venule import InputError
+from venule.contracts.arrays import Floats
+from venule_plugins.estimators.egfr.people import People
+
+
+class Equation(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """Estimates GFR in mL/min/1.73 m², and learns nothing. A row with a gap gets NaN.
+
+    ``columns`` maps age, sex, creatinine, cystatin, weight and height to the table's names for
+    them. ``creatinine_unit`` is that of the table's header unless given, or else mg/dL.
+    ``sex_codes``, such as ``{"female": 2, "male": 1}``, is needed where sex is not a usual word.
+    """
+
+    youngest: ClassVar[float] = 18
+
+    def __init__(
+        self,
+        columns: Mapping[str, str] | None = None,
+        creatinine_unit: str | None = None,
+        sex_codes: Mapping[str, str | bool | int] | None = None,
+    ) -> None:
+        self.columns = columns
+        self.creatinine_unit = creatinine_unit
+        self.sex_codes = sex_codes
+
+    @abstractmethod
+    def formula(self, people: People) -> Floats:
+        """The estimate for each person."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check that the equation applies to the table."""
+        self.predict(X)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """The estimate for each row of a DataFrame."""
+        if not isinstance(X, pd.DataFrame):
+            raise InputError("an eGFR equation finds its inputs by name; give it a DataFrame")
+        people = People(X, self.columns or {}, self.creatinine_unit, self.sex_codes, self.youngest)
+        return self.formula(people)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = tags.target_tags.required = False
+        tags.input_tags.allow_nan = True
+        return tags

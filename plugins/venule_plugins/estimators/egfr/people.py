@@ -1,0 +1,145 @@
+"""Read what the equations need from a table, in their units, and refuse what is implausible."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, final
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from venule import InputError
+from venule.contracts.arrays import Floats
+from venule.errors import unknown
+from venule.estimation import columns
+from venule.tables import find_column, units
+
+MICROMOLAR = 88.4
+"""Creatinine's µmol/L per mg/dL."""
+
+# The unit of the equations, and the lowest and highest plausible value in it.
+_MEASURES = {
+    "creatinine": ("mg/dL", 0.1, 35.0),
+    "cystatin": ("mg/L", 0.1, 20.0),
+    "weight": ("kg", 15.0, 400.0),
+    "height": ("cm", 90.0, 250.0),
+    "age": ("years", 0.0, 120.0),
+}
+_SEXES = {
+    "female": "f female woman women girl fem w weiblich femme féminin femenino mujer 女 女性",
+    "male": "m male man men boy männlich homme masculin masculino hombre 男 男性",
+}
+
+
+@final
+@attrs.frozen(slots=False)
+class People:
+    """The rows of ``table``. Each measure is an array, with NaN for an empty cell.
+
+    ``names`` maps a measure to its column, where that has another name. A unit in the table's
+    header is converted. ``youngest`` is the lowest age that the equation is meant for.
+    """
+
+    table: pd.DataFrame
+    names: Mapping[str, str]
+    creatinine_unit: str | None
+    sex_codes: Mapping[str, Any] | None
+    youngest: float
+
+    def __attrs_post_init__(self) -> None:
+        for measure in self.names:
+            if measure not in (known := [*_MEASURES, "sex"]):
+                raise unknown("measure", measure, known)
+
+    @cached_property
+    def age(self) -> Floats:
+        """In years."""
+        age = self._measure("age")
+        problem = f"is too young; this equation is for ages from {self.youngest:g} years"
+        columns.refuse(self._column("age"), age < self.youngest, problem)
+        return age
+
+    @cached_property
+    def creatinine(self) -> Floats:
+        """In mg/dL."""
+        return self._measure("creatinine", self.creatinine_unit)
+
+    @cached_property
+    def cystatin(self) -> Floats:
+        """In mg/L."""
+        return self._measure("cystatin")
+
+    @cached_property
+    def weight(self) -> Floats:
+        """In kg."""
+        return self._measure("weight")
+
+    @cached_property
+    def height(self) -> Floats:
+        """In cm."""
+        return self._measure("height")
+
+    def by_sex(self, female: float | Floats, male: float | Floats) -> Floats:
+        """The value for each person's sex."""
+        return np.select([self._sex == "female", self._sex == "male"], [female, male], np.nan)
+
+    @cached_property
+    def _sex(self) -> Any:
+        column = self._column("sex")
+        codes, spellings = columns.categories(column)
+        meanings = {"": "", **_sex_meanings(self.sex_codes)}
+        sex = np.array([meanings.get(spelling, "?") for spelling in spellings])[codes]
+        remedy = "say which is which, as in sex_codes = { female = 2, male = 1 }"
+        if self.sex_codes is not None:
+            remedy = "it is not in sex_codes; correct it, or leave the cell empty"
+        columns.refuse(column, sex == "?", f"does not tell the sex; {remedy}")
+        return sex
+
+    def _column(self, measure: str) -> "pd.Series[Any]":
+        try:
+            name = find_column(self.table, self.names.get(measure, measure))
+        except InputError as error:
+            hint = f'Name the column of {measure} with columns = {{ {measure} = "…" }}'
+            raise InputError(f"{error}\n{hint}") from None
+        return columns.select(self.table, [str(name)])[0]
+
+    def _measure(self, measure: str, declared: str | None = None) -> Floats:
+        column, (wanted, low, high) = self._column(measure), _MEASURES[measure]
+        headed = self.table.attrs.get("units", {}).get(column.name)
+        unit = declared or headed or wanted
+        factor = _factor(unit, wanted)
+        if declared and headed and not np.isclose(factor, _factor(headed, wanted)):
+            raise InputError(
+                f'column "{column.name}" is headed {headed}, but creatinine_unit is {declared}; '
+                "correct one of them"
+            )
+        values = columns.numbers(column) * factor
+        remedy = "convert the column" if measure != "creatinine" else "set creatinine_unit"
+        columns.refuse(
+            column,
+            (values < low) | (values > high),
+            f"is implausible as {measure} in {unit}, which lies from {low / factor:.4g} to "
+            f"{high / factor:.4g}; correct it or, if the unit is another, {remedy}",
+        )
+        return values
+
+
+def _factor(unit: str, wanted: str) -> float:
+    if wanted == "mg/dL":
+        try:
+            return units.factor(unit, "umol/L") / MICROMOLAR
+        except InputError:
+            pass  # a mass per volume, or else refused below
+    return units.factor(unit, wanted)
+
+
+def _sex_meanings(codes: Mapping[str, Any] | None) -> dict[str, str]:
+    """The sex that each spelling stands for. No number has one, as codings differ."""
+    if codes is None:
+        return {word: sex for sex, words in _SEXES.items() for word in words.split()}
+    meanings = {columns.spelling(code): sex for sex, code in codes.items()}
+    if sorted(meanings.values()) != ["female", "male"]:
+        raise InputError(
+            f"sex_codes needs two different codes, as in {{ female = 2, male = 1 }}, not {codes}"
+        )
+    return meanings

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+from venule.estimation.race import Race
+
+
+@pytest.fixture
+def calls():
+    return []
+
+
+@pytest.fixture
+def race(calls):
+    """Five folds of 20 patients, each of whose losses is about the setting's one value."""
+
+    def fold(number):
+        def parts(setting):
+            calls.append(setting[0])
+            return np.full(20, setting[0]) * np.random.default_rng(number).uniform(0.9, 1.1, 20)
+
+        return parts
+
+    return Race([fold(number) for number in range(5)])
+
+
+def test_a_hopeless_setting_costs_one_fold_and_a_repeated_one_nothing(race, calls):
+    losses = race.losses([(3.0,), (1.0,), (1.0,)])
+    assert losses == pytest.approx([300, 100, 100], rel=0.02)
+    assert list(race.losses([(3.0,), (1.0,)])) == list(losses[:2])
+    assert (calls.count(3.0), calls.count(1.0)) == (1, 5)
+
+
+def test_a_better_setting_is_completed_and_a_failed_one_is_infinite(race, calls):
+    first = race.losses([(1.0,)])[0]
+    assert race.losses([(0.999,), (np.inf,)]) == pytest.approx([0.999 * first, np.inf])
+    assert (calls.count(0.999), calls.count(np.inf)) == (5, 1)
