@@ -51,7 +51,7 @@ class Objective:
         self.starts = np.empty((0, self.dimension))
         if starts is not None:
             self.starts = self._box.from_units(np.reshape(starts, (-1, self.dimension)))
-        self.noise = max(noise, ROUND_OFF)
+        self.noise = max(float(noise), ROUND_OFF)
         self.remaining = budget
         self.best_point: Floats | None = None
         self.best_in_box: Floats = np.zeros(self.dimension)

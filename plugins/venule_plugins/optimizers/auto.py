@@ -7,9 +7,7 @@ import numpy as np
 
 from venule import Objective, Optimizer
 from venule_plugins.optimizers.parts.multistart import REPEATS, descend_until_agreed
-from venule_plugins.optimizers.parts.portfolio import Portfolio
-
-_LEAST_JACOBIANS = 3
+from venule_plugins.optimizers.parts.portfolio import Portfolio, affords_gradients
 
 
 @final
@@ -26,7 +24,7 @@ class Auto(Optimizer):
     """
 
     def minimize(self, objective: Objective, generator: np.random.Generator) -> None:
-        budget = objective.remaining
-        fits = objective.has_residuals and budget >= _LEAST_JACOBIANS * (objective.dimension + 1)
-        if not (fits and descend_until_agreed(objective, generator, REPEATS, budget // 4)):
+        reserve = objective.remaining // 4
+        fits = objective.has_residuals and affords_gradients(objective)
+        if not (fits and descend_until_agreed(objective, generator, REPEATS, reserve)):
             Portfolio(objective, generator).run()

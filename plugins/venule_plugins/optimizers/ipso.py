@@ -1,20 +1,31 @@
 """The improved particle swarm of Liu, Meng and Ren's pump-speed paper."""
 
-from venule_plugins.optimizers.parts.swarm import Schedule, SpeedLimit
-from venule_plugins.optimizers.pso import Pso
+from typing import final
+
+import attrs
+import numpy as np
+
+from venule import Objective, Optimizer
+from venule_plugins.optimizers.parts.population import SIZE
+from venule_plugins.optimizers.parts.swarm import Schedule, SpeedLimit, finite, fly, positive
 
 
-def ipso(
-    particles: int | None = 20,
-    inertia: Schedule = (0.9, 0.4),
-    cognitive: Schedule = (2.5, 0.5),
-    social: Schedule = (0.5, 2.5),
-    speed_limit: SpeedLimit = 0.1,
-) -> Pso:
+@final
+@attrs.frozen
+class Ipso(Optimizer):
     """A swarm that trusts each particle's own best at first, and the swarm's best at last.
 
     The options are those of `pso`. The paper says only that c1 and c2 change linearly, so their
     ends are the usual ones. Its speed limit of 1 in log₂ C and log₂ γ is about a tenth of their
     ranges.
     """
-    return Pso(particles, inertia, cognitive, social, speed_limit)
+
+    particles: int = attrs.field(default=20, validator=SIZE)
+    inertia: Schedule = attrs.field(default=(0.9, 0.4), validator=finite)
+    cognitive: Schedule = attrs.field(default=(2.5, 0.5), validator=finite)
+    social: Schedule = attrs.field(default=(0.5, 2.5), validator=finite)
+    speed_limit: SpeedLimit = attrs.field(default=0.1, validator=positive)
+
+    def minimize(self, objective: Objective, generator: np.random.Generator) -> None:
+        schedules = self.inertia, self.cognitive, self.social
+        fly(objective, generator, self.particles, schedules, self.speed_limit)

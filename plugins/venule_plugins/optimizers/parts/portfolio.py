@@ -21,8 +21,16 @@ _LEAST_FOR_LINES, _MOST_FOR_LINES = 40, 250
 _GENERATIONS = 30
 _LARGEST_POPULATION = 1000
 _SMALL_BUDGET = 250
+_MOST_FOR_GRADIENTS = 2500  # dimensions; their memory grows as the square
 _FINE = 0.01  # a step size
 _SAME = 1e-9  # relative
+
+
+def affords_gradients(objective: Objective) -> bool:
+    """Whether there is budget for a few gradients, and memory for one."""
+    dimension = objective.dimension
+    enough = objective.remaining >= _LEAST_FOR_DESCENT * (dimension + 1)
+    return enough and dimension <= _MOST_FOR_GRADIENTS
 
 
 @final
@@ -40,7 +48,7 @@ class Portfolio:
     def run(self) -> None:
         """Search, try the best point on any bound that it is near, and refine it with the rest."""
         objective = self._objective
-        if _LEAST_FOR_DESCENT * (objective.dimension + 1) <= objective.remaining <= _SMALL_BUDGET:
+        if objective.remaining <= _SMALL_BUDGET and affords_gradients(objective):
             self._search_thriftily()
         else:
             self._search_widely()
@@ -61,7 +69,7 @@ class Portfolio:
         objective, budget = self._objective, self._objective.remaining
         dimension = objective.dimension
         self._find_foothold()
-        if objective.remaining < _LEAST_FOR_DESCENT * dimension or not self._is_repeatable():
+        if not (affords_gradients(objective) and self._is_repeatable()):
             self._evolve(keep=TOUCHES)
             return
         if budget >= _LEAST_FOR_LINES * dimension and is_separable(objective, self._generator):
@@ -121,6 +129,7 @@ class Portfolio:
     def _evolve(self, keep: int) -> None:
         """Restart CMA-ES with the largest population that has time to converge.
 
+        It starts from the best point if time is short, and once if the objective has starts.
         Where it does no better than a descent, the landscape has no overall shape to follow,
         and random descents get twice its share.
         """
@@ -128,14 +137,15 @@ class Portfolio:
         dimension = objective.dimension
         usual = usual_population(dimension)
         most, best = 4 * usual, math.inf
+        advised = len(objective.starts) > 0
         while (available := objective.remaining - keep) > 0:
             population = max(usual, min(most, available // (_GENERATIONS * dimension)))
             most = min(2 * population, _LARGEST_POPULATION)
-            if available < _LEAST_FOR_RESTART * dimension:
+            if advised or available < _LEAST_FOR_RESTART * dimension:
                 start, step = objective.best_in_box, min(WIDE / 2, 1 / math.sqrt(dimension))
             else:
                 start, step = self._generator.uniform(-0.5, 0.5, dimension), WIDE
             found = evolve(objective, self._generator, start, step, population, keep)
-            best = min(best, found)
+            best, advised = min(best, found), False
             if self._leads(best):
                 self._descend_from_random(2 * (available + keep - objective.remaining), keep)

@@ -33,12 +33,10 @@ def is_separable(objective: Objective, generator: np.random.Generator) -> bool:
 def search_lines(objective: Objective, evaluations: int) -> None:
     """Search every line through the best point at once, then join the best place on each."""
     base, dimension = objective.best_in_box, objective.dimension
-    rows = np.arange(dimension)
+    rows, own = np.arange(dimension), np.eye(dimension, dtype=bool)
 
     def along(places: Floats) -> Floats:
-        points = np.tile(base, (*places.shape, 1))
-        points[rows, :, rows] = places
-        return objective(points.reshape(-1, dimension)).reshape(places.shape)
+        return np.column_stack([objective(np.where(own, column, base)) for column in places.T])
 
     places = np.tile(np.linspace(-1, 1, _GRID), (dimension, 1))
     values = along(places)
