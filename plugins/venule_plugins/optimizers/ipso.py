@@ -7,7 +7,8 @@ import numpy as np
 
 from venule import Objective, Optimizer
 from venule_plugins.optimizers.parts.population import SIZE
-from venule_plugins.optimizers.parts.swarm import Schedule, SpeedLimit, finite, fly, positive
+from venule_plugins.optimizers.parts.swarm import Schedule, SpeedLimit, finite, positive
+from venule_plugins.optimizers.pso import Pso
 
 
 @final
@@ -20,12 +21,11 @@ class Ipso(Optimizer):
     ranges.
     """
 
-    particles: int = attrs.field(default=20, validator=SIZE)
+    particles: int | None = attrs.field(default=20, validator=SIZE)
     inertia: Schedule = attrs.field(default=(0.9, 0.4), validator=finite)
     cognitive: Schedule = attrs.field(default=(2.5, 0.5), validator=finite)
     social: Schedule = attrs.field(default=(0.5, 2.5), validator=finite)
     speed_limit: SpeedLimit = attrs.field(default=0.1, validator=positive)
 
     def minimize(self, objective: Objective, generator: np.random.Generator) -> None:
-        schedules = self.inertia, self.cognitive, self.social
-        fly(objective, generator, self.particles, schedules, self.speed_limit)
+        Pso(*attrs.astuple(self, recurse=False)).minimize(objective, generator)
