@@ -1,12 +1,16 @@
 """The size of a swarm or population."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 from attrs import validators
 
 from venule import Objective
 
-SIZE = validators.optional([validators.ge(5), validators.le(100_000)])
+SIZE: Callable[[Any, Any, Any], Any] = validators.optional(
+    [validators.ge(5), validators.le(100_000)]
+)
 """Validates an option that gives a size, or None for `fitting_size`."""
 
 
