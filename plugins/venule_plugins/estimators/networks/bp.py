@@ -2,7 +2,7 @@
 
 With ``initializer="issa"`` this is the ISSA-BP of Cheng (2025), doi:10.12677/mos.2025.143212.
 It departs from the paper in that weights decay, classes get a logistic output, and the estimate
-is the mean of several networks.
+is the mean of several networks, shrunk towards a constant.
 """
 
 from collections.abc import Sequence
@@ -15,14 +15,13 @@ import numpy as np
 
 from venule import Distribution, Limits, LogUniform, registry
 from venule.contracts.arrays import Floats, Ints
-from venule.estimation import Classifier, Preparer, Regressor, check_number
-from venule.estimation.learners import Learner
+from venule.estimation import Classifier, Learner, Preparer, Regressor, check_number
 from venule.registry import OptimizerLike
 from venule_plugins.estimators.networks import committee
 from venule_plugins.estimators.networks.layers import Layers, Reals, as_columns
 from venule_plugins.estimators.networks.losses import CrossEntropy, Loss, Squared, softmax
 from venule_plugins.estimators.networks.starts import random_start, searched_start
-from venule_plugins.estimators.networks.training import Lesson, train
+from venule_plugins.estimators.networks.training import Lesson, shrink, train
 
 _EXTRA_UNITS = (2, 6, 12)
 _DECAYS = (0.1, 1.0)
@@ -104,22 +103,20 @@ class _Network(Learner):
             weights, errors = descend(lesson, starts, decays)
             chosen = int(errors.argmin())
         self.hidden_, self.decay_ = int(sizes[chosen]), float(decays[chosen])
-        if optimizer is None:
-            self.__dict__.pop("history_", None)
-            self.weights_ = layers.trim(weights[chosen], self.hidden_)
-            return
-
-        # A search sees only its network's learning rows, or it would spoil the early stopping.
+        starts, weights = (layers.trim(each[chosen], self.hidden_) for each in (starts, weights))
         lesson = attrs.evolve(lesson, layers=attrs.evolve(layers, hidden=self.hidden_))
-        searches = [
-            searched_start(lesson, rows, start, optimizer, self.budget, generator)
-            for (rows, _), start in zip(
-                folds, layers.trim(starts[chosen], self.hidden_), strict=True
-            )
-        ]
-        found, histories = zip(*searches, strict=True)
-        self.history_ = histories[0]
-        self.weights_ = descend(lesson, np.array([found]), [self.decay_])[0][0]
+
+        self.__dict__.pop("history_", None)
+        if optimizer is not None:
+            # A search sees only its network's learning rows, or it would spoil the early stopping.
+            searches = [
+                searched_start(lesson, rows, start, optimizer, self.budget, generator)
+                for (rows, _), start in zip(folds, starts, strict=True)
+            ]
+            found, histories = zip(*searches, strict=True)
+            self.history_ = histories[0]
+            weights = descend(lesson, np.array([found]), [self.decay_])[0][0]
+        self.weights_ = shrink(lesson, weights, folds)
 
     def _sizes(self, outer_units: int) -> list[int]:
         if self.hidden is None:

@@ -18,7 +18,7 @@ class Loss(ABC):
     """A measure of error, and the likelihood that goes with it."""
 
     @abstractmethod
-    def best_constant(self, targets: Floats) -> Floats:
+    def best_constant(self, targets: Reals) -> Floats:
         """The outputs with the least error, if they must be the same for every row."""
 
     @abstractmethod
@@ -38,7 +38,7 @@ class Squared(Loss):
     clean data, so the weight decay needs little tuning.
     """
 
-    def best_constant(self, targets: Floats) -> Floats:
+    def best_constant(self, targets: Reals) -> Floats:
         return np.asarray(targets.mean(axis=1))
 
     def errors(self, outputs: Reals, targets: Reals) -> tuple[Reals, Reals]:
@@ -54,7 +54,7 @@ class Squared(Loss):
 class CrossEntropy(Loss):
     """Targets are 0 or 1: one output for two classes, and otherwise one for each class."""
 
-    def best_constant(self, targets: Floats) -> Floats:
+    def best_constant(self, targets: Reals) -> Floats:
         shares = targets.mean(axis=1)
         return np.asarray(np.log(shares / (1 - shares if len(shares) == 1 else shares.max())))
 

@@ -1,4 +1,4 @@
-"""Back-propagation with weight decay and early stopping, for a batch of networks at once."""
+"""Train a batch of networks at once, with weight decay, early stopping and shrinkage."""
 
 from collections.abc import Iterator, Sequence
 from typing import final
@@ -14,6 +14,8 @@ from venule_plugins.estimators.networks.losses import Loss
 
 _BLOCK = 2**17  # activations held at once, which then stay in the processor's cache
 _BIAS_PRIOR = 0.25
+_WARM_UP = 20  # epochs; before these, a network orders the rows much as its random start does
+_SHRINKAGES = np.linspace(0.1, 1, 10)
 _PROGRESS = 0.002  # the least fall in validation error, as a share, that renews the patience
 
 
@@ -93,6 +95,8 @@ def train(
     for epoch in range(epochs):
         costs, gradients, errors = lesson.assess(descent.trial, shares, prior)
         np.copyto(reached, errors, where=descent.tell(costs, gradients))
+        if epoch + 1 < min(_WARM_UP, epochs):
+            continue
         errors = reached.reshape(len(starts), -1).mean(axis=1)
         better = errors < least
         best[better], least[better] = descent.points.reshape(starts.shape)[better], errors[better]
@@ -101,3 +105,22 @@ def train(
         if epoch - marked >= patience:
             break
     return best, least
+
+
+def shrink(lesson: Lesson, weights: Floats, folds: Sequence[Split]) -> Floats:
+    """The folds' networks, drawn towards a constant as far as suits their validation rows.
+
+    Where there is little to learn, this removes false confidence and keeps the rows' order.
+    """
+    layers, loss = lesson.layers, lesson.loss
+    errors = np.zeros(len(_SHRINKAGES))
+    constant = loss.best_constant(lesson.targets)[:, None]
+    for network, (_, rows) in zip(weights, folds, strict=True):
+        outputs = layers.forward(network[None], lesson.columns[:, rows])[1]
+        shrunk = constant + _SHRINKAGES[:, None, None] * (outputs - constant)
+        errors += loss.errors(shrunk, lesson.targets[:, rows])[0].sum(axis=1)
+    share, weights = _SHRINKAGES[errors.argmin()], weights.copy()
+    _, second, bias = layers.split(weights)
+    second *= share
+    bias += (1 - share) * (constant - bias)
+    return weights

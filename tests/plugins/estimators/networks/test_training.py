@@ -9,7 +9,7 @@ from venule_plugins.estimators.networks.descent import Descent
 from venule_plugins.estimators.networks.layers import Layers, as_columns
 from venule_plugins.estimators.networks.losses import CrossEntropy, Squared
 from venule_plugins.estimators.networks.starts import random_start
-from venule_plugins.estimators.networks.training import Lesson, train
+from venule_plugins.estimators.networks.training import Lesson, shrink, train
 
 KINDS = ["number", "two classes", "three classes"]
 
@@ -82,3 +82,13 @@ def test_a_smaller_network_in_a_batch_stays_small_and_never_learns_its_validatio
 
     lesson.targets[:, 30:] += 100
     np.testing.assert_array_equal(train(lesson, starts, [0.1], folds, 1, 1)[0][0], weights)
+
+
+def test_a_network_that_overshoots_twofold_is_shrunk_by_half():
+    generator = np.random.default_rng(4)
+    lesson = make_lesson("number", 40, generator)
+    weights = generator.normal(size=(1, lesson.layers.size))
+    outputs = lesson.layers.forward(weights, lesson.columns)[1][0]
+    lesson.targets[:] = (outputs + outputs.mean()) / 2
+    shrunk = shrink(lesson, weights, [(np.arange(30), np.arange(30, 40))])
+    np.testing.assert_allclose(lesson.layers.forward(shrunk, lesson.columns)[1][0], lesson.targets)
