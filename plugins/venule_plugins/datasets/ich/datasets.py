@@ -1,0 +1,141 @@
+"""The cohort as a row per scan, and as a row per patient with the expansion label."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from venule import InputError
+from venule_plugins.datasets.ich import cohort
+from venule_plugins.datasets.ich.cohort import Cohort, Split
+from venule_plugins.datasets.ich.simulation import simulate
+from venule_plugins.datasets.ich.workbooks import read_cohort
+
+WINDOW_HOURS = 48
+LEAST_GROWTH_ML, LEAST_GROWTH_SHARE = 6, 0.33
+MOST_PATIENTS = 1_000_000
+_FOLDS = 5
+_ROUND_OFF = 1e-9  # so that growth of exactly 6 mL counts
+_MOST_NAMED = 10
+
+
+def ich_scans(
+    folder: Path | None = None,
+    split: Split | Sequence[Split] = cohort.SPLITS,
+    patients: int = 160,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """A row per scan: hours from onset, both volumes in mL, clinical features and treatments.
+
+    ``folder`` holds the contest's workbooks. Without it, ``patients`` and ``seed`` give a
+    simulated cohort. ``split`` keeps some of the contest's three sets. The column ``fold`` deals
+    the patients into five folds by their number.
+    """
+    found = _cohort(folder, split, patients, seed, radiomics=False)
+    features = found.patients[["split", *cohort.CLINICAL, "onset_interval", *cohort.TREATMENTS]]
+    features.insert(1, "fold", (features.index.str.removeprefix("sub").astype(int) - 1) % _FOLDS)
+    table = found.scans[["patient", "time", "edema", "hematoma"]].join(features, on="patient")
+    return _described(table, folder, found.notes)
+
+
+def ich_patients(
+    folder: Path | None = None,
+    split: Split | Sequence[Split] = cohort.SPLITS,
+    treatments: bool = False,
+    unobserved: Literal["missing", "negative"] = "missing",
+    timing: bool = False,
+    patients: int = 160,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """A row per patient: the 66 predictors known at the first scan, and ``expansion``, 0 or 1.
+
+    Expansion is growth of the haematoma by 6 mL or 33% at a follow-up within 48 h of onset. It is
+    missing without such a follow-up, unless ``unobserved`` is "negative", as in the papers. A
+    patient with no follow-up at all never has a label. ``treatments`` adds the paper's other seven
+    predictors and ``timing`` adds ``expansion_time``; both can give the label away. The other
+    options are those of `ich_scans`.
+    """
+    found = _cohort(folder, split, patients, seed, radiomics=True)
+    first = found.scans.drop_duplicates("patient").set_index("patient")
+    given = [*cohort.CLINICAL, "onset_interval", *(cohort.TREATMENTS if treatments else ())]
+    radiomics = found.patients[list(cohort.RADIOMICS)]
+    table = found.patients[["split", *given]].join([first[list(cohort.MEASURES)], radiomics])
+    table["expansion"], hour, notes = _expansion(found, first["hematoma"], unobserved)
+    if lacking := _named(table.index[radiomics.isna().all(axis=1)]):
+        notes.append(f"Table 3 lacks the first scan of {lacking}, so those features are missing.")
+    if treatments:
+        notes.append(
+            "Treatments carry no dates and may have followed the expansion, so as predictors they "
+            "can make the scores too good."
+        )
+    if timing:
+        table["expansion_time"] = hour
+        notes.append('"expansion_time" gives the label away; never use it as a predictor.')
+    return _described(table.reset_index(), folder, [*found.notes, *notes])
+
+
+def _cohort(
+    folder: Path | None, split: Split | Sequence[Split], count: int, seed: int, radiomics: bool
+) -> Cohort:
+    if not 1 <= count <= MOST_PATIENTS:
+        raise InputError(f"patients must be from 1 to {MOST_PATIENTS:,}, not {count}")
+    if seed < 0:
+        raise InputError(f"seed must be at least 0, not {seed}")
+    if folder is None:
+        found = simulate(count, np.random.default_rng(seed))[0]
+    else:
+        found = read_cohort(folder, radiomics)
+    wanted = [split] if isinstance(split, str) else list(split)
+    if set(wanted) == set(cohort.SPLITS):
+        return found
+    kept = found.patients[found.patients["split"].isin(wanted)]
+    if kept.empty:
+        raise InputError(f"no patient is in the split {wanted}; choose another")
+    scans = found.scans[found.scans["patient"].isin(kept.index)].reset_index(drop=True)
+    return Cohort(kept, scans, found.notes)
+
+
+def _expansion(
+    found: Cohort, first: "pd.Series[float]", unobserved: str
+) -> tuple["pd.Series[float]", "pd.Series[float]", list[str]]:
+    """Each patient's label and hour of expansion, and notes on those who were not observed."""
+    later = found.scans[found.scans["patient"].duplicated()]
+    baseline = later["patient"].map(first)
+    growth = later["hematoma"] - baseline
+    needed = np.minimum(LEAST_GROWTH_ML, LEAST_GROWTH_SHARE * baseline) - _ROUND_OFF
+    inside = (later["time"] <= WINDOW_HOURS + _ROUND_OFF) & growth.notna()
+    grown = later[inside & (growth > 0) & (growth >= needed)]
+    ids = found.patients.index
+    hour = grown.groupby("patient")["time"].min().reindex(ids)
+    followed = ids.isin(later["patient"][growth.notna()])
+    observed = ids.isin(later["patient"][inside])
+    notes = []
+    if late := _named(ids[followed & ~observed]):
+        fate = (
+            "They count as negative, as in the papers"
+            if unobserved == "negative"
+            else 'Their label is missing; the papers use unobserved = "negative"'
+        )
+        notes.append(
+            f"Expansion was not observed in {late}, who had no follow-up within {WINDOW_HOURS} h "
+            f"of onset. {fate}."
+        )
+    if alone := _named(ids[~followed]):
+        notes.append(f"There is no measured follow-up, and so no label, for {alone}.")
+    known = followed if unobserved == "negative" else observed
+    return hour.notna().astype(float).where(known), hour, notes
+
+
+def _named(ids: "pd.Index[str]") -> str:
+    return f"{len(ids):,} patients" if len(ids) > _MOST_NAMED else ", ".join(ids)
+
+
+def _described(table: pd.DataFrame, folder: Path | None, notes: Sequence[str]) -> pd.DataFrame:
+    table.attrs = {
+        "units": {name: unit for name, unit in cohort.UNITS.items() if name in table},
+        "simulated": folder is None,
+        "notes": list(notes),
+    }
+    return table
