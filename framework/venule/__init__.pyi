@@ -18,6 +18,7 @@ from .datasets import dataset as dataset
 from .errors import InputError as InputError
 from .errors import RunError as RunError
 from .errors import VenuleError as VenuleError
+from .errors import VenuleWarning as VenuleWarning
 from .estimation.tuning import tune as tune
 from .functions.curve_model import CurveModel as CurveModel
 from .functions.function_model import FunctionModel as FunctionModel

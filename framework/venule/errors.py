@@ -18,6 +18,10 @@ class RunError(VenuleError, RuntimeError):
     """Valid input that led to no usable result, such as a model whose every run fails."""
 
 
+class VenuleWarning(UserWarning):
+    """A caution for a script that reads only a result's numbers. The result states it too."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """Build the error for a name that is not in ``known``, offering the nearest match."""
     names = list(known)

@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from venule import experiment, progress, report
 from venule.cli import terminal
+from venule.errors import VenuleWarning
 from venule.experiment import Experiment, Finished
 
 
@@ -30,7 +31,7 @@ def run_file(
         try:
             with progress_bars(), warnings.catch_warnings():
                 # What a study warns its caller of is among the cautions, which are printed below.
-                warnings.filterwarnings("ignore", "", UserWarning, r"venule\.experiment\.running")
+                warnings.simplefilter("ignore", VenuleWarning)
                 for done in experiment.run(plan):
                     finished.append(done)
         except BaseException:

@@ -10,7 +10,7 @@ import attrs
 from venule import options, progress, registry
 from venule.contracts.model import Model
 from venule.datasets import DataLike, as_data, data_cautions
-from venule.errors import InputError, unknown
+from venule.errors import InputError, VenuleWarning, unknown
 from venule.evaluation import check_budget, check_count, stream
 from venule.evaluation.workers import MAX_JOBS
 from venule.registry import ModelLike, OptimizerLike
@@ -163,7 +163,7 @@ def calibrate(
         checked, truths = running.fit_twins(problem, verdicts, recovery, seed, jobs)
     # A script that goes straight to the numbers sees no report or repr.
     for caution in (cautions := [*cohort.cautions, *_unused(layout)]):
-        warnings.warn(caution, stacklevel=2)
+        warnings.warn(caution, VenuleWarning, stacklevel=2)
     return Calibration(
         Evidence(
             registry.label(model),

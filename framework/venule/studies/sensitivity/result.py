@@ -10,6 +10,7 @@ import pandas as pd
 
 from venule import progress
 from venule.contracts.findings import Findings, Result
+from venule.errors import VenuleWarning
 from venule.evaluation import stream
 from venule.studies.requests import read_names
 from venule.studies.sensitivity import findings, headline
@@ -119,7 +120,7 @@ class Sensitivity(Result):
         """
         answer = self.select(SubsetRequest(threshold, size, r, budget))
         if (threshold or size) and not all(check.confirmed for check in answer.checks):
-            warnings.warn(answer.verdict, stacklevel=2)
+            warnings.warn(answer.verdict, VenuleWarning, stacklevel=2)
         return answer.require()
 
     def select(self, request: SubsetRequest) -> SubsetAnswer:

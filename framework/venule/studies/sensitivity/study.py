@@ -9,7 +9,7 @@ import numpy as np
 from venule import progress, registry
 from venule.contracts.model import Batch
 from venule.contracts.surrogate import Analysis
-from venule.errors import InputError, RunError
+from venule.errors import InputError, RunError, VenuleWarning
 from venule.evaluation import MAX_BUDGET, check_budget, check_count, row_seeds, stream
 from venule.registry import ModelLike, SurrogateLike
 from venule.studies.agreement import Agreement
@@ -109,7 +109,9 @@ def sensitivity(
     if not result.trusted:  # a script that goes straight to the numbers sees no report or repr
         doubt = next(iter(evidence.doubts.values()))[0]
         warnings.warn(
-            f"The indices of {listed(evidence.doubts)} are untrusted. {doubt}", stacklevel=2
+            f"The indices of {listed(evidence.doubts)} are untrusted. {doubt}",
+            VenuleWarning,
+            stacklevel=2,
         )
     if reference and reference.subset_budget:
         result.reference_check = result.check(
