@@ -2,18 +2,13 @@
 
 import re
 
-_PERSON = frozenset(
-    ["patient", "pat", "pt", "subject", "subj", "participant", "person", "case", "individual"]
-    + ["animal", "volunteer"]
-)
-_LABEL = frozenset(["no", "nr", "num", "number", "code", "key", "name"])
-_PERSONAL = frozenset(
-    ["patient", "subject", "participant", "person", "mrn", "pid", "patid", "ptid", "subjid"]
-    + ["usubjid", "patientid", "subjectid", "participantid", "personid", "caseid", "seqn"]
-    + ["患者", "患者编号", "病人编号", "住院号", "姓名"]
-)
-_ID = frozenset(["id", "identifier", "uid", "uuid", "编号"])
-_COUNTER = frozenset(["serial", "accession", "unnamed", "流水号", "序号"])
+_PERSON = {"pat", "pt", "subj", "case", "individual", "animal", "volunteer"}
+_LABEL = {"no", "nr", "num", "number", "code", "key", "name"}
+_PERSONAL = {"patient", "subject", "participant", "person", "mrn", "pid", "patid", "ptid", "seqn"}
+_PERSONAL |= {"subjid", "usubjid", "patientid", "subjectid", "participantid", "personid", "caseid"}
+_PERSONAL |= {"患者", "患者编号", "病人编号", "住院号", "姓名"}
+_ID = {"id", "identifier", "uid", "uuid", "编号"}
+_COUNTER = {"serial", "accession", "unnamed", "流水号", "序号"}
 
 
 def names_patients(column: object) -> bool:

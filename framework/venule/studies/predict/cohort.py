@@ -1,4 +1,4 @@
-"""From a user's table to checked inputs, a target and patients, with what was noticed on the way."""
+"""From a user's table to checked inputs, a target and patients, with what was noticed."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, final
@@ -29,8 +29,8 @@ class Cohort:
 
     ``columns`` holds, for every row of the table, all that some method reads, as floats or
     categories. ``inputs`` are those that a method gets by default. ``truth`` holds numbers or
-    places in ``classes``, and ``patients`` numbers the patients from 0. ``alarms`` are the
-    cautions about possible leaks.
+    places in ``classes``, and ``patients`` numbers the patients from 0. ``alarms`` tell of
+    leaks that may remain, ``precautions`` of those that were stopped, and ``cautions`` of the rest.
     """
 
     table: pd.DataFrame
@@ -45,6 +45,7 @@ class Cohort:
     units: Mapping[str, str]
     cautions: tuple[str, ...]
     alarms: tuple[str, ...]
+    precautions: tuple[str, ...]
 
     @property
     def X(self) -> pd.DataFrame:
@@ -76,9 +77,12 @@ def read_cohort(
     rows, truth = np.flatnonzero(known), target.values[known]
     cautions: list[str] = []
     alarms: list[str] = []
+    precautions: list[str] = []
     if missing := len(table) - len(rows):
         cautions.append(f'Left out for having no "{target.name}": {counted(missing, "row")}.')
-    ids = _patient_column(table, patient, [target.name, *reserved], alarms)
+    ids = None if patient is None or patient is False else find_column(table, patient)
+    if patient is None:
+        ids = _unnamed_patients(table, [target.name, *reserved], alarms, precautions)
     patients = np.arange(len(rows)) if ids is None else _patients(table, ids, rows)
     _check_size(table, target, truth, patients)
 
@@ -96,7 +100,7 @@ def read_cohort(
             alarms.append(f'The input "{name}" {doubt}. If so, the scores are too good.')
     if inputs is None:
         free = [name for name in table.columns if name not in roles]
-        chosen = _choose_inputs(table, free, rows, target, alarms, cautions)
+        chosen = _choose_inputs(table, free, rows, target, precautions, cautions)
         columns, names = columns | chosen, tuple(chosen)
     else:
         names = tuple(dict.fromkeys(map(str, asked[: len(inputs)])))
@@ -119,18 +123,19 @@ def read_cohort(
         frame.attrs["units"],
         tuple(cautions),
         tuple(alarms),
+        tuple(precautions),
     )
 
 
-def _patient_column(table: pd.DataFrame, patient: Any, taken: list[Any], alarms: list[str]) -> Any:
-    """The column named, or else one whose name says that it holds patients and that repeats."""
-    if patient is not None:
-        return None if patient is False else find_column(table, patient)
-    free = [find_column(table, name) for name in table.columns if name not in taken]
+def _unnamed_patients(
+    table: pd.DataFrame, taken: list[Any], alarms: list[str], precautions: list[str]
+) -> Any:
+    """The column, if any, that repeats and whose name says that it holds patients."""
+    free = (name for name in table.columns.drop_duplicates(keep=False) if name not in taken)
     repeating = [name for name in free if table[name].dropna().duplicated().any()]
     if named := [name for name in repeating if names_patients(name)]:
         found = min(named, key=lambda name: table[name].nunique())
-        alarms.append(
+        precautions.append(
             f'No patient column was named, but "{found}" repeats, so rows that share a value were '
             f'kept together. Confirm this with patient = "{found}", or set patient = false.'
         )
@@ -196,7 +201,7 @@ def _choose_inputs(
     free: Sequence[Any],
     rows: Ints,
     target: Target,
-    alarms: list[str],
+    precautions: list[str],
     cautions: list[str],
 ) -> dict[str, "pd.Series[Any]"]:
     """Every free column that is a measurement, and that does not give the target away."""
@@ -220,7 +225,8 @@ def _choose_inputs(
         reasons = "; ".join([*telling, *unfit]) or "it has no other column"
         raise InputError(f"{place(table)}: no column can be an input: {reasons}. {remedy}")
     if telling:
-        alarms.append(f"Left out as the target in disguise: {'; '.join(telling)}. {remedy}.")
+        found = "; ".join(telling)
+        precautions.append(f"Left out as the target in disguise: {found}. {remedy}.")
     if unfit:
         cautions.append(f"Not used as inputs: {'; '.join(unfit)}.")
     return chosen

@@ -20,7 +20,7 @@ from venule.studies.predict.metrics import METRICS
 from venule.studies.predict.options import Reference
 from venule.studies.wording import counted, listed, percent, with_unit
 
-_MOST_AGREEMENTS = 4
+_SHORT_UNIT = 6  # characters that fit on the axes of four plots in a row
 _MOST_CLASSES_DRAWN = 4
 
 
@@ -111,11 +111,14 @@ def _score_table(evidence: Evidence, metrics: Sequence[str], caption: str) -> Ta
 
 def _scores(evidence: Evidence) -> Blocks:
     cohort, scoring, score = evidence.cohort, evidence.request.scoring, evidence.request.score
-    whole = "" if cohort.patient is None else f', keeping each "{cohort.patient}" whole'
+    sample, whole = f"{counted(len(scoring.truth), 'row')}, each taken as one patient,", ""
+    if cohort.patient is not None:
+        sample = f"{counted(len(scoring.truth), 'row')} of {counted(evidence.patients, 'patient')}"
+        whole = f', with rows of the same "{cohort.patient}" kept together'
     blocks: Blocks = [
-        f"Scored on {counted(len(scoring.truth), 'row')} of {counted(evidence.patients, 'patient')} "
-        f"by {evidence.validation.wording}{whole}. Scaling, filling of gaps, tuning and the choice "
-        "of inputs saw training rows only. In brackets are 95 % intervals from resampling patients."
+        f"Scored on {sample} by {evidence.validation.wording}{whole}. Scaling, filling of gaps, "
+        "tuning and the choice of inputs saw training rows only. In brackets are 95 % intervals "
+        "from resampling patients."
     ]
     errors, shares = (
         [name for name in scoring.names if (METRICS[name].high == 100) == percentages]
@@ -157,7 +160,7 @@ def _share_caption(evidence: Evidence) -> str:
 
 
 def _class_captions(evidence: Evidence) -> tuple[str, str]:
-    classes = evidence.cohort.classes
+    classes, threshold = evidence.cohort.classes, evidence.request.scoring.threshold
     if len(classes) > 2:
         return (
             "AUC is the mean of each class against the rest.",
@@ -166,7 +169,7 @@ def _class_captions(evidence: Evidence) -> tuple[str, str]:
     return (
         "The calibration gap is the mean probability minus the observed share; it should be 0, "
         "and the slope 1. A slope below 1 means that the probabilities are too extreme.",
-        f'"{classes[1]}" is predicted from a probability of {evidence.request.scoring.threshold:g}.',
+        f'"{classes[1]}" is predicted where its probability is {threshold:g} or more.',
     )
 
 
@@ -232,7 +235,7 @@ def _predictions(evidence: Evidence, axes: Mapping[str, Floats]) -> Blocks:
     else:
         pairs = {
             label: Agreement(scoring.truth, evidence.trials[label].predicted[0])
-            for label in labels[:_MOST_AGREEMENTS]
+            for label in labels[: 2 if len(cohort.unit) > _SHORT_UNIT else 4]
         }
         units = dict.fromkeys(pairs, cohort.unit)
         caption = (
@@ -277,7 +280,7 @@ def _saved(evidence: Evidence, predictor: Predictor) -> Blocks:
     inputs = [with_unit(one.name, one.unit) for one in card.inputs]
     return [
         f"{card.method} was fitted to all {counted(len(evidence.cohort.rows), 'row')} and saved "
-        f"beside this report. To apply it to new patients, run: venule predict FILE{saving.SUFFIX} "
-        f"TABLE. Each row gets a prediction, {sure}, and flags on unusual values.",
+        f"in the {saving.SUFFIX} file beside this report. The command venule predict applies it to "
+        f"new patients. Each row gets a prediction, {sure}, and flags on unusual values.",
         f"It needs {listed(inputs)}.",
     ]

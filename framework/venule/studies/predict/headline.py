@@ -60,32 +60,32 @@ def answer(evidence: Evidence) -> str:
     what = f'"{cohort.target}"{simulated}'
     if leader not in evidence.useful:
         if not evidence.useful:
+            count = len(evidence.contenders)
+            tries = f", allowing for the {count} tried" if count > 1 else ""
             return (
-                f"No method predicts {what} clearly better than a constant. The highest ranked, "
-                f"{leader}, has {performance(evidence, leader)}."
+                f"No method predicts {what} clearly better than a constant{tries}. The highest "
+                f"ranked, {leader}, has {performance(evidence, leader)}."
             )
         return (
             f"{leader} has the best score for {what}, but is not clearly better than a constant: "
             f"{performance(evidence, leader)}. Clearly better: {listed(evidence.useful)}."
         )
-    sentences = [f"{leader} predicts {what} best: {performance(evidence, leader)}."]
-    others = evidence.contenders[1:]
-    verdicts = evidence.differences["verdict"]
+    others, verdicts = evidence.contenders[1:], evidence.differences["verdict"]
+    sentences = [f"{leader} has the best score for {what}: {performance(evidence, leader)}."]
     if close := [other for other in others if verdicts[leader, other] != BETTER]:
-        sentences[0] = sentences[0].replace(
-            f"predicts {what} best", f"has the best score for {what}"
-        )
         sentences.append(f"Its lead over {listed(close)} is within noise.")
-    elif others:
-        sentences.append("Its lead over every other method is more than noise.")
-    if not math.isnan(evidence.value(leader, "sensitivity") if _finds(evidence) else math.nan):
+    else:
+        rivals = "every other method" if others else "the constant"
+        sentences.append(f"Its lead over {rivals} is more than noise.")
+    if _finds(evidence):
         found = _scored(evidence, leader, "sensitivity")
         sentences.append(f"Of the rows {sought(evidence)}, it finds {found}.")
     return " ".join(sentences)
 
 
 def _finds(evidence: Evidence) -> bool:
-    return "sensitivity" in evidence.request.scoring.names
+    leader, names = evidence.contenders[0], evidence.request.scoring.names
+    return "sensitivity" in names and not math.isnan(evidence.value(leader, "sensitivity"))
 
 
 def sought(evidence: Evidence) -> str:
@@ -109,6 +109,7 @@ def cautions(evidence: Evidence) -> list[str]:
     return [
         *data_cautions(cohort.table),
         *cohort.alarms,
+        *cohort.precautions,
         *_about_the_winner(evidence),
         *_about_the_sample(evidence),
         *cohort.cautions,

@@ -62,7 +62,8 @@ def _impacts(evidence: Evidence) -> Blocks:
     text = (
         f"A mean impact value is the average change in the prediction of {label} when an input "
         f"moves from {step} below its value to {step} above. An input with two values is switched "
-        "instead, which is a larger step. These describe the estimator, not causes."
+        "instead, which is a larger step; one with more categories shows its largest change. "
+        "These describe the estimator, not causes."
     )
     if label not in evidence.useful:
         text += f" As {label} is not clearly better than a constant, they may be noise."

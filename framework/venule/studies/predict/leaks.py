@@ -51,9 +51,9 @@ def gives_away(column: "pd.Series[Any]", target: Floats, classes: bool) -> str:
     values, truth = column[given], target[given]
     if len(truth) < _LEAST_ROWS or np.ptp(truth) == 0:
         return ""
-    if values.nunique() <= len(truth) // 4:
-        if _parts_cleanly(pd.factorize(values)[0], truth, classes):
-            return "is a grouping of the target"
+    coarse = values.nunique() <= len(truth) // 4
+    if coarse and _parts_cleanly(pd.factorize(values)[0], truth, classes):
+        return "is a grouping of the target"
     if values.dtype.kind != "f" or values.nunique() < 2:
         return ""
     if classes:

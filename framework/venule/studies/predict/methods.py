@@ -89,7 +89,7 @@ def line_up(
         _baseline(CLASS_BASELINE if cohort.classes else NUMBER_BASELINE),
         constant,
     ):
-        same = (m for m in methods.values() if m.label == name and m.inputs == cohort.inputs)
+        same = (m for m in methods.values() if m.inputs == cohort.inputs)
         if not any(repr(method.estimator) == repr(estimator) for method in same):
             label = name if name not in methods else _free(f"{name} (baseline)", methods)
             methods[label] = Method(label, estimator, cohort.inputs, estimator is constant[1])

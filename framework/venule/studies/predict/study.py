@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 
 from venule import blame, options
 from venule.datasets import DataLike, as_data
-from venule.errors import InputError, unknown
+from venule.errors import InputError, VenuleWarning, unknown
 from venule.evaluation import check_count, stream
 from venule.evaluation.rehearsal import stop_if_rehearsing
 from venule.evaluation.workers import MAX_JOBS
@@ -158,8 +158,9 @@ def evaluate(
     ranked_by = _check_score(score, scoring, validation, cohort.target)
     stop_if_rehearsing()
 
-    for alarm in cohort.alarms:  # a script that goes straight to the numbers sees no report
-        warnings.warn(alarm, stacklevel=2)
+    # A script that goes straight to the numbers sees no report.
+    for alarm in (*cohort.alarms, *cohort.precautions):
+        warnings.warn(alarm, VenuleWarning, stacklevel=2)
     request = Request(methods, scoring, ranked_by, wishes, shuffles, final, seed)
     return Evaluation(gather(bench, request), axes, published)
 

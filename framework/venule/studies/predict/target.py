@@ -34,7 +34,7 @@ class Target:
 def read_target(
     frame: pd.DataFrame, name: Any, task: Task | None, positive: Label | None, for_classes: bool
 ) -> Target:
-    """Text and two values are classes, as are other values ``for_classes``, unless ``task`` says."""
+    """Text and two values are classes, as is anything ``for_classes``, unless ``task`` says."""
     column, where = frame[name], place(frame, column=name)
     if column.dtype.kind in "mM":
         raise InputError(f"{where}: it holds dates or durations; turn them into numbers")

@@ -1,4 +1,4 @@
-"""The work of the study: every method on every fold, without each input, and on shuffled targets."""
+"""Try every method on every fold, without each input, and on shuffled targets."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, final

@@ -85,6 +85,8 @@ class Resampler:
                 seen = _TAIL ** (1 / count)
                 low = np.minimum(low, value * seen)
                 high = np.maximum(high, value * seen + metric.high * (1 - seen))
+            elif metric.low == 0 and value > 0:  # a mean of errors is skewed to the right
+                low, high = value * np.exp(np.array([-reach, reach]) / value)
             found[name] = np.clip([value, low, high], metric.low, metric.high)
         return pd.DataFrame.from_dict(found, orient="index", columns=["value", "low", "high"])
 

@@ -55,7 +55,7 @@ def random_folds(
         parts = splits.folds(len(patients), count, generator, patients, classes)
         for number, (_, held) in enumerate(parts):
             repeat[held] = number
-    again = f", repeated {repeats} times" if repeats > 1 else ""
+    again = f" ({repeats} repeats)" if repeats > 1 else ""
     return Validation(folds, f"{count}-fold cross-validation{again}")
 
 
