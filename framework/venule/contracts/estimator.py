@@ -1,8 +1,9 @@
 """The estimator contract: scikit-learn's protocol, plus a space for optimizers to search."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, Protocol, Self, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias, runtime_checkable
 
+from venule.contracts.arrays import Floats
 from venule.contracts.distributions import Distribution
 
 Trial: TypeAlias = Callable[[Mapping[str, Any]], Any]
@@ -41,4 +42,26 @@ class QuickToTune(Estimator, Protocol):
         """A `Trial` of the options in ``names``, or None if it has no quick one for them.
 
         This is called on a copy of the estimator, which the trial may change.
+        """
+
+
+class Forecast(NamedTuple):
+    """The expected value of each row, and the limits of an interval for a new measurement."""
+
+    mean: Floats
+    lower: Floats
+    upper: Floats
+
+
+@runtime_checkable
+class Forecaster(Estimator, Protocol):
+    """An estimator of a patient's next value. It learns by ``fit(times, values, groups)``."""
+
+    def predict(self, X: Any) -> Floats:
+        """The population's curve at the times ``X``."""
+
+    def forecast(self, X: Any, y: Any, groups: Any, level: float = 0.95) -> Forecast:
+        """Each row's forecast from the population and its patient's strictly earlier rows.
+
+        Rows may come in any order, and ``y`` is NaN where a time is only to be forecast.
         """

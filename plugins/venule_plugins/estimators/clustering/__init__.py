@@ -1,0 +1,1 @@
+"""Estimators that sort rows into groups."""

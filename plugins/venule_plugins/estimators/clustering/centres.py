@@ -1,0 +1,112 @@
+"""What the clusterers share: a row belongs to the nearest of some centres."""
+
+from abc import ABC, abstractmethod
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from venule import InputError
+from venule.contracts.arrays import Floats, Ints
+from venule.estimation import Preparer
+
+SAMPLE_ROWS = 2000
+"""Starts are compared on at most this many rows, so that a fit is linear in the rows."""
+
+
+class CentreClusterer(ClusterMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """Clusters a table with text and missing values, which `Preparer` encodes.
+
+    ``labels_`` numbers the clusters from 0, the largest first. ``cluster_centers_`` has a row for
+    each, in the units of the columns ``input_names_``.
+    """
+
+    standardise: bool
+    starts: int
+    seed: int
+
+    @abstractmethod
+    def find_centres(self, points: Floats, generator: np.random.Generator) -> Floats:
+        """The (clusters, columns) centres of these centred points."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of a DataFrame or an array."""
+        self.fit_points(X)
+        return self
+
+    def fit_points(self, X: Any) -> Floats:
+        """Fit, and return the rows in the space where distances are measured."""
+        check_count("starts", self.starts, 1)
+        check_count("seed", self.seed, 0)
+        self.preparer_ = Preparer()
+        points = self.preparer_.fit_transform(X)
+        gain = self.preparer_.gain_
+        spread = np.divide(1, gain, out=np.zeros_like(gain), where=gain > 0)
+        self.weights_ = np.ones_like(spread) if self.standardise else spread
+        points *= self.weights_
+        centres = self.find_centres(points, np.random.default_rng(self.seed))
+        sizes = np.bincount(nearest(points, centres), minlength=len(centres))
+        self.centres_: Floats = centres[np.lexsort((*centres.T[::-1], -sizes))]
+        self.labels_ = nearest(points, self.centres_)
+        offsets = self.centres_ * spread if self.standardise else self.centres_
+        self.cluster_centers_: Floats = self.preparer_.mean_ + offsets
+        self.input_names_ = list(self.preparer_.get_feature_names_out())
+        return points
+
+    def predict(self, X: Any) -> Ints:
+        """The cluster of each row."""
+        return nearest(self.points(X), self.centres_)
+
+    def points(self, X: Any) -> Floats:
+        """New rows in the space where distances are measured, which ``centres_`` is in too."""
+        check_is_fitted(self)
+        points: Floats = self.preparer_.transform(X) * self.weights_
+        return points
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.preparer_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.preparer_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def nearest(points: Floats, centres: Floats) -> Ints:
+    """The place of the centre nearest to each point."""
+    places: Ints = ((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1)
+    return places
+
+
+def sample(points: Floats, clusters: int, generator: np.random.Generator) -> Floats:
+    """All the points, or `SAMPLE_ROWS` of them if that leaves more distinct ones than clusters."""
+    if len(points) <= SAMPLE_ROWS:
+        return points
+    some = points[generator.choice(len(points), SAMPLE_ROWS, replace=False)]
+    return some if len(np.unique(some, axis=0)) > clusters else points
+
+
+def check_count(name: str, value: object, least: int) -> None:
+    """Refuse an option that is not a whole number of at least ``least``."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+def distinct_rows(points: Floats, least: int) -> Floats:
+    """The rows that differ, of which there must be ``least``."""
+    distinct = np.unique(points, axis=0)
+    if len(distinct) < least:
+        found = "one sample" if len(points) == 1 else f"only {len(distinct)}"
+        raise InputError(
+            f"this needs at least {least} rows that differ, and the table has {found}; "
+            "ask for fewer clusters, or add rows or columns"
+        )
+    return distinct

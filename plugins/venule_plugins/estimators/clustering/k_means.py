@@ -1,0 +1,101 @@
+"""k-means, with the number of clusters given, or chosen by the elbow rule or the silhouette."""
+
+from typing import Any, Literal, final
+
+import numpy as np
+import sklearn.cluster
+from sklearn.metrics import pairwise_distances, silhouette_score
+from threadpoolctl import threadpool_limits
+
+from venule import InputError
+from venule.contracts.arrays import Floats
+from venule_plugins.estimators.clustering.centres import (
+    SAMPLE_ROWS,
+    CentreClusterer,
+    check_count,
+    distinct_rows,
+    nearest,
+    sample,
+)
+
+_CURVES = ("counts_", "inertias_", "silhouettes_")
+
+
+@final
+class KMeans(CentreClusterer):
+    """The best of ``starts`` runs of Lloyd's method from k-means++ centres.
+
+    ``clusters`` is a number, or the rule that chooses one up to ``most_clusters``. The elbow is
+    the count whose sum of squares lies farthest below the straight line between the curve's ends.
+    ``inertia_`` is the sum of squared distances to the centres. After a rule, ``inertias_`` and
+    ``silhouettes_`` hold the curves over ``counts_``; one cluster has no silhouette (NaN).
+    """
+
+    def __init__(
+        self,
+        clusters: int | Literal["elbow", "silhouette"] = "elbow",
+        most_clusters: int = 8,
+        standardise: bool = True,
+        starts: int = 50,
+        seed: int = 0,
+    ) -> None:
+        self.clusters = clusters
+        self.most_clusters = most_clusters
+        self.standardise = standardise
+        self.starts = starts
+        self.seed = seed
+
+    def find_centres(self, points: Floats, generator: np.random.Generator) -> Floats:
+        for name in _CURVES:
+            vars(self).pop(name, None)
+        # Threads only slow the many small runs, and make the sums depend on the machine.
+        with threadpool_limits(1):
+            if isinstance(self.clusters, str):
+                best = self._choose(points, generator)
+            else:
+                check_count("clusters", self.clusters, 1)
+                some = sample(points, self.clusters, generator)
+                distinct_rows(some, self.clusters)
+                best = self._run(points, some, self.clusters)
+        self.inertia_ = float(best.inertia_)
+        return np.asarray(best.cluster_centers_)
+
+    def _run(self, points: Floats, some: Floats, count: int) -> Any:
+        state = np.random.RandomState(np.random.MT19937(self.seed))
+        best = sklearn.cluster.KMeans(count, n_init=self.starts, random_state=state).fit(some)
+        if some is points:
+            return best
+        # A small, distant cluster can be absent from the sample, so a start on all rows competes.
+        fits = (
+            sklearn.cluster.KMeans(count, init=start, n_init=1, random_state=state).fit(points)
+            for start in (best.cluster_centers_, "k-means++")
+        )
+        return min(fits, key=lambda fit: fit.inertia_)
+
+    def _choose(self, points: Floats, generator: np.random.Generator) -> Any:
+        if self.clusters not in ("elbow", "silhouette"):
+            raise InputError(
+                f'clusters must be a number, "elbow" or "silhouette", not {self.clusters!r}'
+            )
+        check_count("most_clusters", self.most_clusters, 3)
+        some = sample(points, self.most_clusters, generator)
+        most = min(self.most_clusters, len(distinct_rows(some, 2)))
+        self.counts_ = np.arange(1, most + 1)
+        fits = [self._run(points, some, count) for count in range(1, most + 1)]
+        self.inertias_ = np.array([fit.inertia_ for fit in fits])
+        self.silhouettes_ = _silhouettes(generator.permutation(some)[:SAMPLE_ROWS], fits)
+        if self.clusters == "elbow":
+            merit = np.linspace(self.inertias_[0], self.inertias_[-1], most) - self.inertias_
+        else:
+            merit = np.nan_to_num(self.silhouettes_, nan=-1)
+        return fits[1 + int(merit[1:].argmax())]
+
+
+def _silhouettes(points: Floats, fits: list[Any]) -> Floats:
+    distances = pairwise_distances(points)
+    scores = np.full(len(fits), np.nan)
+    for place, fit in enumerate(fits):
+        labels = nearest(points, fit.cluster_centers_)
+        if 1 < len(np.unique(labels)) < len(points):
+            scores[place] = silhouette_score(distances, labels, metric="precomputed")
+    return scores

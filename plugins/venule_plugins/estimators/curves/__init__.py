@@ -1,0 +1,1 @@
+"""Estimators of a value from one input, such as time."""
