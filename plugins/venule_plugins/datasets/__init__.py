@@ -1,0 +1,1 @@
+"""Built-in datasets: readers of particular files, and simulated cohorts."""

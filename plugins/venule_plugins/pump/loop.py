@@ -1,0 +1,141 @@
+"""Close the loop: let a predicted speed drive the pump through a day's four activities."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, final
+
+import attrs
+import numpy as np
+import pandas as pd
+
+import venule as vn
+from venule.contracts.findings import Findings, Plot, Result, Section, Table
+from venule.evaluation import check_count, stream
+from venule.prediction import Predictor
+from venule.studies import figures
+from venule.studies.wording import percent
+from venule_plugins.pump.patients import FASTEST, INPUTS, LEAST_PUMP_FLOW, SLOWEST, draw, measure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_NEW_PATIENTS = 1  # a stream of its own, so that no seed repeats a cohort's patients
+_PREDICTED, _FIXED = "predicted speed", "fixed speed"
+_SHORT = 0.95  # of the demand
+
+
+def pump_loop(
+    estimator: Predictor,
+    patients: int = 100,
+    fixed_speed: float = 4500.0,
+    corrections: int = 3,
+    noise: float = 0.02,
+    seed: int = 0,
+    model: str = "lvad",
+) -> "Loop":
+    """Take new simulated patients from rest to exercise, with a predicted and with a fixed speed.
+
+    Args:
+        estimator: The final estimator of a predict study on the pump cohort's inputs.
+        patients: How many to simulate.
+        fixed_speed: The speed to compare with, in r/min. The loop also starts from it.
+        corrections: How often in each activity to measure, predict and set the speed.
+        noise: The error of each measurement, as a share of its value.
+        seed: The same seed gives the same result.
+        model: The registry name of a model with the options and features of `lvad`.
+    """
+    corrections = check_count("corrections", corrections, 1, 100)
+    if not SLOWEST <= fixed_speed <= FASTEST:
+        raise vn.InputError(f"fixed_speed must be {SLOWEST:g} to {FASTEST:g}, not {fixed_speed:g}")
+    for one in estimator.card.inputs:
+        if one.name not in INPUTS:
+            raise vn.InputError(
+                f'the estimator needs "{one.name}", but the simulated patients give only '
+                f"{', '.join(INPUTS)}; rename your columns, or remove this step"
+            )
+    generator, parts = stream(seed, _NEW_PATIENTS), []
+    groups = draw(patients, model, generator)
+    speed = fixed = np.full(patients, fixed_speed)
+    for activity, group in groups.items():
+        for _ in range(corrections):
+            measured = measure(group.at(speed), noise, generator)
+            measured.attrs["units"] = INPUTS
+            predicted = vn.predict(estimator, measured)["prediction"].to_numpy()
+            speed = np.where(np.isnan(predicted), speed, predicted.clip(SLOWEST, FASTEST))
+        for control, used in {_PREDICTED: speed, _FIXED: fixed}.items():
+            state = group.at(used)[["heart_rate", "cardiac_output", "pump_flow_min", "sound"]]
+            known = {"control": control, "activity": activity, "patient": np.arange(patients) + 1}
+            parts.append(pd.DataFrame({**known, "speed": used, "demand": group.demand}).join(state))
+    return Loop(pd.concat(parts, ignore_index=True), estimator.card.method, fixed_speed)
+
+
+@final
+@attrs.frozen(eq=False)
+class Loop(Result):
+    """``states`` has a row for each control, activity and patient. Flows are in L/min."""
+
+    states: pd.DataFrame
+    method: str
+    fixed_speed: float
+
+    @property
+    def _judged(self) -> pd.DataFrame:
+        s = self.states
+        share = s["cardiac_output"] / s["demand"]
+        columns = {
+            "speed (r/min)": s["speed"],
+            "flow (L/min)": s["cardiac_output"],
+            "demand (L/min)": s["demand"],
+            "miss (% of demand)": 100 * (share - 1).abs(),
+            "over 5 % short (%)": 100 * (share < _SHORT),
+            f"pump flow under {LEAST_PUMP_FLOW:g} (%)": 100
+            * (s["pump_flow_min"] < LEAST_PUMP_FLOW),
+            "suction or failure (%)": 100 * ~s["sound"],
+        }
+        return pd.DataFrame(columns).set_axis(pd.MultiIndex.from_frame(s[["activity", "control"]]))
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """The mean over patients and activities, for each control."""
+        return self._judged.groupby("control", sort=False).mean()
+
+    def exports(self) -> Mapping[str, Any]:
+        return {"states": self.states}
+
+    def findings(self) -> Findings:
+        scores = self.scores
+        miss, short = scores["miss (% of demand)"], scores["over 5 % short (%)"] / 100
+        answer = (
+            f"Driven by {self.method}, flow misses demand by {miss[_PREDICTED]:.1f} % on average, "
+            f"against {miss[_FIXED]:.1f} % at a fixed {self.fixed_speed:,.0f} r/min. It falls over "
+            f"5 % short in {percent(short[_PREDICTED])} of states, "
+            f"against {percent(short[_FIXED])}."
+        )
+        caution = (
+            "The loop runs on simulated patients, from the same model that made the training data. "
+            "Each correction waits for a steady state, so it shows no transient, and it is no "
+            "evidence that a controller is safe."
+        )
+        by_activity = self._judged.groupby(["activity", "control"], sort=False).mean()
+        blocks: list[str | Table | Plot] = [
+            Plot(
+                self._draw, "Left: flow against demand, on whose line they are equal. Right: speed."
+            ),
+            Table(by_activity, "Means over the patients, after the last correction."),
+        ]
+        summary = {"scores": scores.to_dict("index")}
+        section = Section("Flow against demand", blocks)
+        return Findings(answer, [caution], [section], summary, {"loop": self.states})
+
+    def _draw(self) -> "Figure":
+        figure, (flow, speed) = figures.panels(2, 2, height=3.6, legend=True)
+        handles = []
+        for control, colour in {_FIXED: figures.ORANGE, _PREDICTED: figures.BLUE}.items():
+            s = self.states[self.states["control"] == control]
+            style: dict[str, Any] = {"s": 10, "color": colour, "alpha": 0.6, "linewidths": 0}
+            handles.append(flow.scatter(s["demand"], s["cardiac_output"], **style))
+            speed.scatter(s["heart_rate"], s["speed"], **style)
+        flow.axline((self.states["demand"].mean(),) * 2, slope=1, color=figures.GREY, linewidth=1)
+        figures.label(flow, "demand (L/min)", "cardiac output (L/min)")
+        figures.label(speed, "heart rate (1/min)", "pump speed (r/min)")
+        figures.add_legend(figure, handles, [_FIXED, _PREDICTED])
+        return figure
