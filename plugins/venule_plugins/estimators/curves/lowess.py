@@ -22,7 +22,7 @@ _ROUND_OFF = 1e-10
 class Lowess(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Cleveland's smoother of one input, without robustness passes.
 
-    Tricube weights reach the nearest ``span`` of the rows. Gaussian weights, as in the edema
+    Each line is fitted to the nearest ``span`` of the rows. Gaussian weights, as in the edema
     paper, are exp(−d²/2τ²), where τ is ``bandwidth``, in the input's unit, or else 0.4 of the
     distance that ``span`` reaches. The curve is ``values_`` at ``knots_``, straight between them
     and level beyond them. Rows without a value are ignored.
@@ -39,7 +39,7 @@ class Lowess(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.bandwidth = bandwidth
 
     def search_space(self) -> dict[str, Distribution]:
-        return {"span": LogUniform(0.05, 1)} if self.bandwidth is None else {}
+        return {"span": LogUniform(0.05, 1)}
 
     def fit(self, X: Any, y: Any) -> Self:
         """Smooth ``y`` over a list, a column or a table of one column."""
@@ -74,9 +74,9 @@ class Lowess(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _knots(self, inputs: Floats) -> Floats:
         distinct = np.unique(inputs)
-        if len(distinct) * len(inputs) <= _EXACT_PAIRS:
+        if len(distinct) <= max(_EXACT_PAIRS / len(inputs), _KNOTS):
             return distinct
-        share = self.bandwidth / np.ptp(inputs) if self.bandwidth else self.span
+        share = min(self.span, (self.bandwidth or np.inf) / np.ptp(inputs))
         count = int(_KNOTS * np.clip(0.3 / share, 1, 20))
         ranks = np.linspace(0, len(inputs) - 1, count).astype(int)
         above = np.searchsorted(inputs, np.linspace(inputs[0], inputs[-1], count))
@@ -95,9 +95,13 @@ class Lowess(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         last = max(int(self.span * len(inputs) + _ROUND_OFF), 2) - 1
         for place, knot in enumerate(self.knots_):
             offsets = inputs - knot
-            width = self.bandwidth or np.partition(np.abs(offsets), last)[last] / _WIDTHS_PER_RADIUS
-            if width > 0:
-                curve[place] = _line_at_zero(offsets / width, values)
+            radius = np.partition(np.abs(offsets), last)[last]
+            if radius > 0:
+                near, width = (
+                    np.abs(offsets) <= radius,
+                    self.bandwidth or radius / _WIDTHS_PER_RADIUS,
+                )
+                curve[place] = _line_at_zero(offsets[near] / width, values[near])
         return curve
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from venule import InputError
-from venule.contracts.arrays import Floats
+from venule.contracts.arrays import Bools, Floats
 from venule.estimation import columns
 
 
@@ -41,7 +41,7 @@ def read_values(y: Any, rows: int) -> Floats:
     return columns.numbers(column.rename("y") if column.name is None else column)
 
 
-def measured(values: Floats, least: int) -> Any:
+def measured(values: Floats, least: int) -> Bools:
     """Which rows have a value; there must be ``least`` of them."""
     known = ~np.isnan(values)
     if known.sum() < least:
