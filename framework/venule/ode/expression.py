@@ -40,17 +40,27 @@ class Node(NDArrayOperatorsMixin):
         if function is np.where:
             return where(*args)
         if function is np.clip and not kwargs:
-            return np.minimum(np.maximum(args[0], args[1]), args[2])
+            value, low, high = args
+            value = value if low is None else np.maximum(value, low)
+            return value if high is None else np.minimum(value, high)
         raise TypeError(f"{function.__name__} is not among the functions that can be compiled")
 
     def __bool__(self) -> bool:
         return decide.get()(_condition(self))
 
-    def __float__(self) -> float:
+    def __float__(self, *_: Any) -> float:
         raise TypeError(
             "a time, state or parameter was handed to code that needs a plain number; "
             "use arithmetic and numpy's elementary functions, such as np.exp"
         )
+
+    __index__ = __round__ = __float__
+
+    def __getattr__(self, name: str) -> Any:
+        """On an array of nodes, NumPy looks for a function such as exp among their methods."""
+        if name not in _UFUNCS:
+            raise AttributeError(f"a time, state or parameter has no {name}")
+        return functools.partial(_UFUNCS[name], self)
 
     def is_constant(self, value: float) -> bool:
         return self.operation == "constant" and float.fromhex(self.value) == value

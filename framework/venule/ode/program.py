@@ -101,11 +101,13 @@ def _trace(system: "System", parameters: Sequence[str]) -> _Traced:
     x = Names("state", states)
     driven = Names("state or driving signal", states | symbols("drive", system.drives))
 
-    returned = trace(system.equations, symbol(("time", None)), driven, p)
-    if not (isinstance(returned, tuple) and len(returned) == 2):
-        raise InputError("equations must return two dicts: the rates by state, and the signals")
-    rates = _numbers("equations", returned[0], states)
-    signals = _numbers("equations", returned[1])
+    (rates, signals), again = (_equations(system, driven, p, states) for _ in range(2))
+    pairs = zip((rates, signals), again, strict=True)
+    if any(node is not other.get(name) for one, other in pairs for name, node in one.items()):
+        raise InputError(
+            "equations gave two results for the same arguments; they cannot draw random numbers "
+            "or remember earlier calls, so bring noise as a driving signal and memory as a state"
+        )
     if missing := [name for name in states if name not in rates]:
         raise InputError(f'equations give no rate for "{missing[0]}"; use 0 to hold it still')
 
@@ -125,6 +127,15 @@ def _trace(system: "System", parameters: Sequence[str]) -> _Traced:
                     "give it a rate of 0 and update it in after_beat"
                 )
     return _Traced(initial, {name: rates[name] for name in states}, signals, span, image, guards)
+
+
+def _equations(
+    system: "System", x: Names, p: Names, states: Mapping[str, Node]
+) -> tuple[dict[str, Node], dict[str, Node]]:
+    returned = trace(system.equations, symbol(("time", None)), x, p)
+    if not (isinstance(returned, tuple) and len(returned) == 2):
+        raise InputError("equations must return two dicts: the rates by state, and the signals")
+    return _numbers("equations", returned[0], states), _numbers("equations", returned[1])
 
 
 def _numbers(source: str, named: Any, states: Mapping[str, Node] | None = None) -> dict[str, Node]:

@@ -77,9 +77,12 @@ def step_assignments(
         squared_error += (step.error[i] * weight) ** 2 + (defect * weight) ** 2
         on_accept |= {layout.state + i: new, layout.peak + i: peak}
 
+    stops = _stops(y[:n], rates, switches, lambda roots: at_end(roots, step.result))
     for j in range(n if followed else 0):
         slots = [layout.transition + i * n + j for i in range(len(rates))]
         column = step.factors.propagate([symbol(slot) for slot in slots])
+        for i, stopped in stops.items():
+            column[i] = where(stopped, 0.0, column[i])
         on_accept |= {slots[i]: column[i] for i in followed}
 
     # A margin that has died away would otherwise flicker with round-off.
@@ -103,7 +106,10 @@ def step_assignments(
     )
     next_wanted = _smaller(where(keep, wanted, resized), _smaller(symbol(ws.LONGEST), max_step))
     # After a refusal, aim just short of the switch; after a success, just past it.
-    short = h * _smaller(0.98 * crossed, where(symbol(ws.ACCEPTED), 1.0, 0.7))
+    # A stopped state that a later switch sets going seems to leave its limit at once, so that
+    # switch is tried first.
+    aim = where((crossed < 0.1 * last) & (last <= 1), last, crossed) if stops else crossed
+    short = h * _smaller(0.98 * aim, where(symbol(ws.ACCEPTED), 1.0, 0.7))
     next_reach = where(accept, 1.02 * (ahead - 1) * h, where(long_crossing, short, math.inf))
 
     stuck = where(np.isnan(squared_error), ws.NOT_FINITE, ws.UNRESOLVED)
@@ -119,6 +125,25 @@ def step_assignments(
         ws.EVENT: event,
         ws.STEPS: symbol(ws.STEPS) + 1,
     }
+
+
+def _stops(
+    states: Sequence[Node],
+    rates: Sequence[Node],
+    switches: Sequence[Node],
+    at_end: Callable[[Sequence[Node]], list[Node]],
+) -> dict[int, Any]:
+    """For each state whose rate tests it against a limit: whether it stops there in this step.
+
+    It then forgets its past, as the flow through a valve does when the valve shuts.
+    """
+    stops = {}
+    for i, state in enumerate(states):
+        used = set(map(id, walk([rates[i]])))
+        if limits := [s for s in switches if id(s) in used and id(state) in map(id, s.operands)]:
+            rate, *later = at_end([rates[i], *limits])
+            stops[i] = (sum(map(np.not_equal, limits, later)) > 0) & (rate == 0)
+    return stops
 
 
 def _locate(

@@ -37,6 +37,15 @@ class Names:
             raise AttributeError(name)
         return self[name]
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Both sides of an ``if`` are run, so a value set on one would leak into the other.
+        if not name.startswith("_Names__"):
+            self[name] = value
+        super().__setattr__(name, value)
+
+    def __setitem__(self, name: str, _: Any) -> None:
+        raise TypeError(f'"{name}" cannot be assigned to; put the new value in a local variable')
+
 
 _UNCHANGING = Node | Names | int | float | str | FunctionType
 

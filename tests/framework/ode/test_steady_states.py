@@ -1,9 +1,11 @@
 """Periodic steady states, against exact solutions."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.integrate import solve_ivp
 
 from venule import InputError, ode
 
@@ -104,3 +106,30 @@ def test_a_period_may_not_change_within_a_beat():
     system = ode.System(lambda t, x, p: ({"T": 1}, {}), lambda p: {"T": 1}, lambda x, p: x.T)
     with pytest.raises(InputError, match='period depends on "T"'):
         system.solve({})
+
+
+def valve_with_inertia(t, x, p):
+    drop = 100 * math.sin(math.pi * t) ** 2 - x.pressure
+    rates = {
+        "flow": (drop - 0.05 * x.flow) / p.L if drop > 0 or x.flow > 0 else 0,
+        "pressure": (x.flow - x.pressure / p.R) / 1.5,
+    }
+    return rates, {"pressure": x.pressure}
+
+
+def test_a_valve_whose_flow_is_a_state_settles_in_few_steps():
+    system = ode.System(
+        valve_with_inertia, lambda p: {"flow": 0, "pressure": 80}, period=lambda x, p: 1
+    )
+    sets = {"L": np.geomspace(1e-3, 1e-5, 40), "R": np.linspace(0.5, 2, 40)}
+    solution = system.solve(sets)
+    assert set(solution.status) == {"ok"}
+    assert np.median(solution.steps) < 2000
+
+    def rates(t, y):
+        x, p = SimpleNamespace(flow=y[0], pressure=y[1]), SimpleNamespace(L=1e-3, R=0.5)
+        return list(valve_with_inertia(t, x, p)[0].values())
+
+    times = 5 + solution.times[0]
+    peer = solve_ivp(rates, (0, 6), [0, 80], t_eval=times, rtol=1e-8, atol=1e-8, max_step=0.02)
+    assert solution.signals["pressure"][0] == pytest.approx(peer.y[1], abs=0.01)

@@ -104,6 +104,16 @@ def test_a_value_outside_a_domain_fails_its_row_alone(function):
     assert found[1] == pytest.approx(function(0.5))
 
 
+def test_numpy_on_small_arrays_and_with_one_bound():
+    functions = {
+        "array": lambda y: np.exp(-np.array([1, 2]) * y).sum(),
+        "below": lambda y: np.clip(y, None, 1),
+        "above": lambda y: np.clip(y, 1, None),
+    }
+    for name, found in evaluator(functions)([0.5, 2.0]).items():
+        assert found == pytest.approx([functions[name](0.5), functions[name](2.0)])
+
+
 def misspelt(t, x, p):
     return {"y": -x.y / p.tua}, {}
 
@@ -119,6 +129,12 @@ def endless(t, x, p):
     return {"y": y}, {}
 
 
+def assigns(t, x, p):
+    if t > 0.5:
+        p.tau = 5
+    return {"y": -x.y / p.tau}, {}
+
+
 @pytest.mark.parametrize(
     ("equations", "message"),
     [
@@ -128,6 +144,10 @@ def endless(t, x, p):
         ),
         (needs_a_number, r"test_tracing.py, line \d+: .*plain number.*\s+.*math.gamma"),
         (endless, r"a loop cannot depend on a state.*\s+while y > 1"),
+        (assigns, r'"tau" cannot be assigned to.*\s+p.tau = 5'),
+        (lambda t, x, p: ({"y": np.random.default_rng().normal()}, {}), "random numbers"),
+        (lambda t, x, p: ({"y": int(t)}, {}), "plain number"),
+        (lambda t, x, p: ({"y": round(t, 1)}, {}), "plain number"),
         (lambda t, x, p: {"y": 1}, "two dicts"),
         (lambda t, x, p: ({}, {}), 'no rate for "y"'),
         (lambda t, x, p: ({"y": 1, "Y": 1}, {}), 'no state "Y"; did you mean "y"'),
