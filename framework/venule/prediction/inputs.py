@@ -49,7 +49,7 @@ def read_categories(column: "pd.Series[Any]", known: Sequence[str] = ()) -> "pd.
             spelling.setdefault(key, value.strip() if isinstance(value, str) else key)
     places = {key: number for number, key in enumerate(spelling)}
     renumbered = np.array([places.get(key, -1) for key in keys])[codes]
-    return pd.Categorical.from_codes(renumbered, pd.Index(spelling.values(), dtype=object))
+    return pd.Categorical.from_codes(renumbered, pd.Index(list(spelling.values()), dtype=object))
 
 
 @final
@@ -83,13 +83,12 @@ class Input:
         values = column.to_numpy()
         low, *_, high = self.spread
         implausible = (values > _FAR * high) & (low >= 0)
-        # Only a quantity that keeps well clear of zero is implausible for being small.
-        implausible |= (values < low / _FAR) & (low > high / 100)
+        implausible |= (values < low / _FAR) & (low > 0)
         implausible |= given & self._is_shifted(values[given])
         margin = _MARGIN * (high - low)
-        outside = (values < low - margin) | (values > high + margin) | ((values <= 0) & (low > 0))
+        floor = max(low - margin, low / 2) if low >= 0 else low - margin
         yield UNIT, implausible
-        yield OUTSIDE, outside | ((values < 0) & (low == 0))
+        yield OUTSIDE, (values < floor) | (values > high + margin)
 
     def _is_shifted(self, values: Floats) -> bool:
         """Whether the whole column looks rescaled, although single values might pass."""

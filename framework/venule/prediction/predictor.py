@@ -10,7 +10,7 @@ import pandas as pd
 from venule import blame, progress
 from venule.contracts.arrays import Bools, Floats, Texts
 from venule.errors import RunError
-from venule.prediction.answers import answers
+from venule.prediction.answers import answered, answers
 from venule.prediction.conformal import DEFAULT_LEVEL, Margins
 from venule.prediction.inputs import Input
 
@@ -68,13 +68,12 @@ class Predictor:
         for _, rows in doubts:
             flagged |= rows
         values = self._values(X, flagged)
-        answered = ~np.isnan(values.reshape(len(X), -1)).any(axis=1)
         if card.classes:
-            columns = self._class_columns(values, answered, level)
+            columns = self._class_columns(values, level)
         else:
             reach = card.margins.reach(values, level)
             columns = {"prediction": values, "lower": values - reach, "upper": values + reach}
-        flags = _joined(len(X), [*doubts, (_NO_ANSWER, ~answered)], "; ")
+        flags = _joined(len(X), [*doubts, (_NO_ANSWER, ~answered(values))], "; ")
         return pd.DataFrame({**columns, "flags": flags}, X.index)
 
     def _values(self, X: pd.DataFrame, flagged: Bools) -> Floats:
@@ -110,14 +109,14 @@ class Predictor:
                 tries = self._fill_flagged(values, X, half, tries)
         return tries
 
-    def _class_columns(self, chances: Floats, answered: Bools, level: float) -> dict[str, Any]:
-        classes = self.card.classes
+    def _class_columns(self, chances: Floats, level: float) -> dict[str, Any]:
+        classes, whole = self.card.classes, answered(chances)
         chosen = called(chances, self.card.threshold)
         plausible = 1 - chances <= self.card.margins.quantile(level) + 1e-12
-        plausible[answered, chosen[answered]] = True
+        plausible[whole, chosen[whole]] = True
         sets = zip(map(str, classes), plausible.T, strict=True)
         return {
-            "prediction": pd.Categorical.from_codes(np.where(answered, chosen, -1), list(classes)),
+            "prediction": pd.Categorical.from_codes(np.where(whole, chosen, -1), pd.Index(classes)),
             **{f"probability {c}": p for c, p in zip(classes, chances.T, strict=True)},
             "plausible": _joined(len(chances), sets, " or "),
         }

@@ -119,6 +119,6 @@ def _trusted_types(content: bytes) -> list[str]:
     if refused := [name for name in names if not is_trusted(name)]:
         raise InputError(
             f"it holds {', '.join(refused)}, which Venule does not trust to load safely; "
-            "for a plugin's estimator, install the plugin as a package"
+            "choose another estimator or, if this is a plugin's, install that as a package"
         )
     return names

@@ -39,7 +39,7 @@ def csv_parts(frame: pd.DataFrame) -> Iterator[bytes]:
     for position, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             texts.append(frame.iloc[:, position].map(_inert).to_numpy())
-            frame.isetitem(position, pd.Series(texts[-1], frame.index, dtype=texts[-1].dtype))
+            frame.isetitem(position, texts[-1])
     if not all(str(cell).isascii() for column in texts for cell in column):
         yield codecs.BOM_UTF8  # Excel needs the mark
     for start in range(0, len(frame) or 1, _ROWS_AT_ONCE):

@@ -53,7 +53,7 @@ class Evidence:
     trials: Mapping[str, Trial]
     unanswered: Mapping[str, int]
     intervals: pd.DataFrame
-    ranking: Sequence[str]
+    ranking: list[str]
     constant: str
     differences: pd.DataFrame
     useful: Sequence[str]

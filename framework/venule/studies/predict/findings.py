@@ -133,7 +133,7 @@ def _scores(evidence: Evidence) -> Blocks:
     blocks += [_score_table(evidence, metrics, caption) for metrics, caption in pairs if metrics]
     if not (cohort.classes or scoring.relative):
         blocks.append(f'P15, P30 and P50 are undefined, because "{cohort.target}" reaches zero.')
-    limits = evidence.intervals.xs(score, level="metric").reindex(evidence.ranking)
+    limits = pd.DataFrame([evidence.limits(k, score) for k in evidence.ranking], evidence.ranking)
     draw = partial(
         plots.ranges, limits, plots.score_axis(evidence), evidence.value(evidence.constant, score)
     )

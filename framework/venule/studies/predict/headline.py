@@ -70,12 +70,13 @@ def answer(evidence: Evidence) -> str:
             f"{leader} has the best score for {what}, but is not clearly better than a constant: "
             f"{performance(evidence, leader)}. Clearly better: {listed(evidence.useful)}."
         )
-    others, verdicts = evidence.contenders[1:], evidence.differences["verdict"]
+    verdicts = evidence.differences["verdict"]
+    others = [other for other in evidence.contenders[1:] if other not in evidence.unanswered]
     sentences = [f"{leader} has the best score for {what}: {performance(evidence, leader)}."]
     if close := [other for other in others if verdicts[leader, other] != BETTER]:
         sentences.append(f"Its lead over {listed(close)} is within noise.")
     else:
-        rivals = "every other method" if others else "the constant"
+        rivals = listed([*others, "the constant"])
         sentences.append(f"Its lead over {rivals} is more than noise.")
     if _finds(evidence):
         found = _scored(evidence, leader, "sensitivity")
@@ -166,7 +167,7 @@ def _about_the_sample(evidence: Evidence) -> list[str]:
 def _about_the_methods(evidence: Evidence) -> list[str]:
     found = [
         f"{label} gave no prediction for {counted(count, 'row')}. Its scores cover the others, "
-        "and it is ranked last."
+        "so it is ranked last, however good they are."
         for label, count in evidence.unanswered.items()
     ]
     if stalled := [label for label, trial in evidence.trials.items() if not trial.converged]:

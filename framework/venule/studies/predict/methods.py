@@ -34,7 +34,9 @@ class Method:
 def resolve(estimators: Any) -> dict[str, Any]:
     """Each estimator by its label, from one spec, a list or a table from label to spec."""
     pairs: list[tuple[str, Any]]
-    if isinstance(estimators, Mapping) and "use" not in estimators:
+    if isinstance(estimators, Mapping):
+        if "use" in estimators:
+            raise InputError('estimators is a list; put { use = "name", … } in square brackets')
         pairs = [(str(label), spec) for label, spec in estimators.items()]
     else:
         specs = estimators if isinstance(estimators, list | tuple) else [estimators]
@@ -90,7 +92,7 @@ def line_up(
         constant,
     ):
         same = (m for m in methods.values() if m.inputs == cohort.inputs)
-        if not any(repr(method.estimator) == repr(estimator) for method in same):
+        if not any(_options(method.estimator) == _options(estimator) for method in same):
             label = name if name not in methods else _free(f"{name} (baseline)", methods)
             methods[label] = Method(label, estimator, cohort.inputs, estimator is constant[1])
     chosen = examined(list(methods.values()), importance)
@@ -107,6 +109,14 @@ def examined(methods: Sequence[Method], importance: Importance) -> Method:
     if importance.of is not None and importance.of not in candidates:
         raise InputError(f"importance.of: {unknown('estimator', importance.of, candidates)}")
     return candidates[importance.of or next(iter(candidates))]
+
+
+def _options(estimator: Any) -> str:
+    """Equal for estimators that are the same, although TOML has turned tuples into lists."""
+    options = estimator.get_params(deep=False).items()
+    return repr(
+        [type(estimator), *((k, list(v) if isinstance(v, tuple) else v) for k, v in options)]
+    )
 
 
 def _baseline(role: str) -> tuple[str, Any]:

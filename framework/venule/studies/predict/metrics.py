@@ -140,7 +140,7 @@ def _median(values: Floats, shares: Floats) -> Floats:
     order = values.argsort()
     below = shares[:, order].cumsum(axis=1)
     middle = [order[(below >= half).argmax(axis=1)] for half in (0.5 - 1e-10, 0.5 + 1e-10)]
-    return (values[middle[0]] + values[middle[1]]) / 2
+    return np.asarray(values[np.array(middle)].mean(axis=0))
 
 
 def _auc(happened: Bools, chances: Floats, folds: Ints, shares: Floats) -> Floats:

@@ -127,12 +127,12 @@ def convergence(histories: dict[str, list[Floats]]) -> "Figure":
 def shuffles(evidence: Evidence, scores: Floats) -> "Figure":
     """The scores on shuffled targets, and the real one."""
     figure, (axes,) = panels(1, 1, height=2.8, legend=True)
-    bars = axes.hist(scores[np.isfinite(scores)], bins=15, color=BLUE, alpha=0.7)[2]
+    axes.hist(scores[np.isfinite(scores)], bins=15, color=BLUE, alpha=0.7)
     real = evidence.value(evidence.contenders[0], evidence.request.score)
     line = axes.axvline(real, color=RED, linewidth=1.6)
     axes.locator_params(axis="y", integer=True)
     label(axes, f"best {score_axis(evidence)} of any method", "shuffles")
-    add_legend(figure, [bars[0], line], ["shuffled target", "real target"])  # type: ignore[list-item]
+    add_legend(figure, [axes.patches[0], line], ["shuffled target", "real target"])
     return figure
 
 

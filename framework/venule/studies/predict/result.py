@@ -11,6 +11,7 @@ import pandas as pd
 from venule.contracts.arrays import Floats
 from venule.contracts.findings import Findings, Result
 from venule.prediction import Predictor, save_predictor
+from venule.prediction.answers import answered
 from venule.prediction.conformal import Margins
 from venule.prediction.inputs import Input
 from venule.prediction.predictor import Card
@@ -67,8 +68,8 @@ class Evaluation(Result):
         evidence = self._evidence
         cohort, label, tested = evidence.cohort, evidence.final, evidence.validation.tested
         predicted = np.concatenate(list(evidence.trials[label].predicted))
-        answered = ~np.isnan(predicted.reshape(len(predicted), -1)).any(axis=1)
-        rows = np.resize(tested, len(predicted))[answered]
+        whole = answered(predicted)
+        rows = np.resize(tested, len(predicted))[whole]
         of_errors = Margins.of_classes if cohort.classes else Margins.of_numbers
         estimator, X = self.estimators[label], cohort.X
         names = found_in(estimator, "kept_") or evidence.method(label).inputs
@@ -80,7 +81,7 @@ class Evaluation(Result):
             evidence.request.scoring.threshold,
             None if cohort.patient is None else str(cohort.patient),
             tuple(Input.of(X[name], cohort.units.get(name, "")) for name in names),
-            of_errors(cohort.truth[rows], predicted[answered], cohort.patients[rows]),
+            of_errors(cohort.truth[rows], predicted[whole], cohort.patients[rows]),
             headline.performance(evidence, label),
             tuple(headline.lasting_cautions(evidence)),
         )

@@ -43,7 +43,7 @@ _MOST_REPEATS, _MOST_SHUFFLES = 100, 10_000
 
 
 def evaluate(
-    estimators: Sequence[EstimatorLike] | Mapping[str, EstimatorLike] | EstimatorLike,
+    estimators: Sequence[EstimatorLike] | Mapping[str, EstimatorLike],
     data: DataLike,
     *,
     target: str,

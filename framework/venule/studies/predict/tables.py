@@ -7,6 +7,7 @@ import pandas as pd
 
 from venule.contracts.arrays import Ints
 from venule.prediction import Predictor
+from venule.prediction.answers import answered
 from venule.prediction.identifiers import names_identifiers
 from venule.prediction.predictor import called
 from venule.studies.predict.cohort import Cohort
@@ -57,8 +58,8 @@ def unlabelled(cohort: Cohort, predictor: Predictor) -> pd.DataFrame:
     """The final estimator's predictions for the rows that have no target."""
     rows = np.setdiff1d(np.arange(len(cohort.table)), cohort.rows)
     X = cohort.columns.iloc[rows][[one.name for one in predictor.card.inputs]]
-    answered = predictor.answer(X, predictor.default_level)
-    return _beside_ids(cohort, rows, [(str(k), v.to_numpy()) for k, v in answered.items()])
+    result = predictor.answer(X, predictor.default_level)
+    return _beside_ids(cohort, rows, [(str(k), v.to_numpy()) for k, v in result.items()])
 
 
 def _answers(evidence: Evidence, label: str, values: Any) -> list[tuple[str, Any]]:
@@ -80,14 +81,15 @@ def _beside_ids(cohort: Cohort, rows: Ints, columns: list[tuple[str, Any]]) -> p
 def confusion(evidence: Evidence, label: str) -> pd.DataFrame:
     """Rows by measured and predicted class, or side of the cut-off, averaged over the repeats."""
     scoring, predicted = evidence.request.scoring, evidence.trials[label].predicted
-    answered = ~np.isnan(predicted.reshape(*predicted.shape[:2], -1)).any(axis=2)
     if cutoff := scoring.cutoff:
         truth, calls = cutoff.beyond(scoring.truth), cutoff.beyond(predicted)
         names = [f"not {cutoff}", str(cutoff)]
     else:
         truth, calls = scoring.truth, called(predicted, scoring.threshold)
         names = [str(name) for name in evidence.cohort.classes]
-    cells = np.bincount((truth * len(names) + calls)[answered], minlength=len(names) ** 2)
+    cells = np.bincount(
+        (truth * len(names) + calls)[answered(predicted, 2)], minlength=len(names) ** 2
+    )
     counts = cells.reshape(len(names), -1) / len(predicted)
     return pd.DataFrame(counts, pd.Index(names, name="measured"), [f"predicted {n}" for n in names])
 
@@ -100,7 +102,7 @@ def by_fold(evidence: Evidence) -> pd.DataFrame:
     columns = {"rows": inside.sum(axis=1)}
     for label in evidence.ranking:
         predicted = evidence.trials[label].predicted[0]
-        weights = inside * ~np.isnan(predicted.reshape(len(folds), -1)).any(axis=1)
+        weights = inside * answered(predicted)
         columns[label] = scoring.measure(np.nan_to_num(predicted), folds, weights * 1.0)[:, place]
     return pd.DataFrame(columns, pd.Index(validation.names, name="held out"))
 

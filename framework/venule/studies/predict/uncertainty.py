@@ -18,6 +18,7 @@ from scipy import special
 
 from venule.contracts.arrays import Bools, Floats, Ints
 from venule.evaluation import stream
+from venule.prediction.answers import answered
 from venule.studies.agreement import CONFIDENCE
 from venule.studies.predict.metrics import METRICS, Scoring
 
@@ -53,7 +54,7 @@ class Resampler:
     def resample(self, predicted: Floats, rows: Bools | None = None) -> Resampled:
         """Score these rows, which by default are those that were predicted in every repeat."""
         if rows is None:
-            rows = ~np.isnan(predicted.reshape(*predicted.shape[:2], -1)).any(axis=(0, 2))
+            rows = np.asarray(answered(predicted, 2).all(axis=0))
         generator, patient = stream(self.seed, _BOOTSTRAP_STREAM), pd.factorize(self.patients)[0]
         draws = int(np.clip(_CELLS // len(patient), _FEWEST_DRAWS, _DRAWS))
         at_once, filled, scores = (
@@ -78,7 +79,7 @@ class Resampler:
         for place, name in enumerate(self.scoring.names):
             metric, count = METRICS[name], self._support(name, one.rows)
             value, error = self._estimate(one.scores[..., place], count)
-            reach = error * special.stdtrit(count - 1, 1 - _TAIL)
+            reach = error * float(special.stdtrit(count - 1, 1 - _TAIL))
             low, high = value - reach, value + reach
             if metric.is_share and count:
                 # Resampling cannot show a kind of patient that the sample missed altogether.
@@ -103,7 +104,7 @@ class Resampler:
         error = float(np.maximum(error, 1e-6 * abs(first.scores[0, 0, place]) + 1e-300))
         if METRICS[name].is_share and count:  # no share is known to better than one patient
             error = float(np.maximum(error, METRICS[name].high / count / 2))
-        reach = error * special.stdtrit(count - 1, 1 - _TAIL)
+        reach = error * float(special.stdtrit(count - 1, 1 - _TAIL))
         p = np.nan_to_num(2 * special.stdtr(count - 1, -abs(value) / error), nan=1.0)
         return {"difference": value, "low": value - reach, "high": value + reach, "p": float(p)}
 
