@@ -69,7 +69,7 @@ class Learner(BaseEstimator, ABC):  # type: ignore[misc]
         prepared, inputs = self._prepare(X, y, groups), self.preparer_.transform(held_out)
 
         def trial(options: Mapping[str, Any]) -> Floats:
-            vars(self).update(options)
+            self.__dict__.update(options)
             self.check_options()
             self.fit_prepared(*prepared)
             return self.decode_output(self.predict_prepared(inputs))

@@ -41,7 +41,7 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         frame = _as_frame(X)
         self.names_ = [str(name) for name in frame.columns]
         self.n_features_in_ = len(self.names_)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, pd.DataFrame):
             self.feature_names_in_ = np.array(self.names_, dtype=object)
         given = columns.select(frame, self.names_)

@@ -33,6 +33,7 @@ class FoldLoss:
         self._classes = np.unique(class_labels(target)) if is_classifier(estimator) else None
         measured = splits.take(y, held)
         self._measured = columns.numbers(measured) if self._classes is None else measured.to_numpy()
+        self._learnt = target
         self.first_error: Exception | None = None
 
     def __call__(self, setting: Setting) -> Floats:
@@ -42,6 +43,11 @@ class FoldLoss:
             self.first_error = self.first_error or error
             losses = np.full(len(self._patient), np.inf)
         return np.bincount(self._patient, np.fmin(losses, np.inf)) / self._rows  # NaN fails too
+
+    def of_constant(self) -> float:
+        """The fold's part of the mean loss of a regressor that gives the training mean."""
+        level = columns.numbers(self._learnt).mean()
+        return float(np.square(self._measured - level).sum()) / self._rows
 
     def _row_losses(self, predicted: Any) -> Floats:
         """Each row's squared error, or for classes its Brier score or else its mistake."""

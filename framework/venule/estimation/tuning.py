@@ -13,7 +13,7 @@ from venule.contracts.optimizer import Objective, Optimizer
 from venule.errors import InputError, RunError
 from venule.estimation import patients, splits
 from venule.estimation.learners import target_column
-from venule.estimation.race import Race
+from venule.estimation.race import Heat, Race
 from venule.estimation.scoring import FoldLoss
 from venule.estimation.space import Space
 from venule.estimation.wrapper import Wrapper
@@ -21,7 +21,8 @@ from venule.evaluation.budget import check_budget, check_count
 from venule.evaluation.seeds import stream
 from venule.registry import EstimatorLike, OptimizerLike
 
-_FOLDS, _SEARCH, _INNER = range(3)
+_FOLDS, _SEARCH, _INNER, _HEAT = range(4)
+_HEAT_FROM, _HEAT_SHARE = 800, 0.25  # patients in a fold's training part, and the share to use
 _MOST_FOLDS = 1000
 
 
@@ -66,7 +67,8 @@ class Tuned(Wrapper):
         parts = self._splits(y if is_classifier(inner) else None, len(X), groups)
         try:
             folds = [FoldLoss(inner, space, X, y, groups, split) for split in parts]
-            self._search(optimizer, budget, space, folds)
+            heat = self._heat(inner, space, X, y, groups, parts[0])
+            self._search(optimizer, budget, space, folds, heat)
         except InputError:
             patients.fit(inner, X, y, groups)  # names a bad cell by its row in the whole table
             raise
@@ -97,10 +99,26 @@ class Tuned(Wrapper):
         count = min(wanted, max(available, 2))
         return splits.folds(rows, count, stream(self.seed, _FOLDS), groups, classes)
 
+    def _heat(
+        self, inner: Any, space: Space, X: Any, y: Any, groups: Any, split: splits.Split
+    ) -> Heat | None:
+        training, held = split
+        patient = splits.patient_numbers(len(training), splits.take(groups, training))
+        if patient.max() + 1 < _HEAT_FROM or is_classifier(inner):
+            return None
+        _, few = splits.hold_out(len(training), _HEAT_SHARE, stream(self.seed, _HEAT), patient)
+        fold = FoldLoss(inner, space, X, y, groups, (training[few], held))
+        return Heat(fold, fold.of_constant())
+
     def _search(
-        self, optimizer: Optimizer, budget: int, space: Space, folds: list[FoldLoss]
+        self,
+        optimizer: Optimizer,
+        budget: int,
+        space: Space,
+        folds: list[FoldLoss],
+        heat: Heat | None,
     ) -> None:
-        race, box = Race(folds), [Uniform(-1, 1)] * len(space.names)
+        race, box = Race(folds, heat), [Uniform(-1, 1)] * len(space.names)
         objective = Objective(
             lambda points: race.losses(space.settings(points)), box, budget, starts=space.start()
         )

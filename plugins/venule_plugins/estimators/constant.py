@@ -32,7 +32,7 @@ class Constant(RegressorMixin, Learner):  # type: ignore[misc]
     def fit_prepared(self, inputs: Floats, target: Any, groups: Ints | None) -> None:
         levels, counts = np.unique(target, return_counts=True)
         is_number = target.dtype.kind in "iuf"
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)
         if not is_number or _are_codes(levels):
             self.classes_, self.shares_ = levels, counts / len(target)
         has_median = is_number and (len(levels) > 2 or not _are_codes(levels))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from venule.estimation.race import Race
+from venule.estimation.race import Heat, Race
 
 
 @pytest.fixture
@@ -34,3 +34,17 @@ def test_a_better_setting_is_completed_and_a_failed_one_is_infinite(race, calls)
     first = race.losses([(1.0,)])[0]
     assert race.losses([(0.999,), (np.inf,)]) == pytest.approx([0.999 * first, np.inf])
     assert (calls.count(0.999), calls.count(np.inf)) == (5, 1)
+
+
+def test_a_heat_drops_only_what_is_worse_than_a_constant(calls):
+    """A setting here is its loss in the heat, and its loss in each fold."""
+
+    def fold(setting):
+        calls.append(setting)
+        return np.full(20, setting[1] / 20)
+
+    race = Race([fold, fold], Heat(lambda setting: np.array([setting[0]]), bar=1.0))
+    leader, late_bloomer, wild, needs_rows = (0.5, 0.4), (1.05, 0.2), (3.0, 2.0), (np.inf, 0.1)
+    assert race.losses([wild, leader]) == pytest.approx([4.8, 0.8])
+    assert race.losses([late_bloomer, needs_rows]) == pytest.approx([0.4, 0.2])
+    assert wild not in calls
