@@ -4,7 +4,7 @@ from venule.estimation import columns, splits
 from venule.estimation.learners import Classifier, Learner, Regressor
 from venule.estimation.options import check_number
 from venule.estimation.patients import fit
-from venule.estimation.preparer import Preparer
+from venule.estimation.preparer import Preparer, PreparesInputs
 from venule.estimation.trials import prepare_trial
 from venule.estimation.wrapper import Wrapper
 
@@ -12,6 +12,7 @@ __all__ = [
     "Classifier",
     "Learner",
     "Preparer",
+    "PreparesInputs",
     "Regressor",
     "Wrapper",
     "check_number",

@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from venule.contracts.arrays import Floats, Ints
@@ -15,14 +14,11 @@ from venule.contracts.distributions import Distribution
 from venule.contracts.estimator import Trial
 from venule.errors import InputError
 from venule.estimation import columns, splits
-from venule.estimation.preparer import Preparer
+from venule.estimation.preparer import Preparer, PreparesInputs
 
 
-class Learner(BaseEstimator, ABC):  # type: ignore[misc]
-    """An estimator that prepares its own inputs and target. Subclass `Regressor` or `Classifier`.
-
-    ``preparer_`` is the fitted `Preparer`.
-    """
+class Learner(PreparesInputs, ABC):
+    """An estimator that prepares its own inputs and target. Subclass `Regressor` or `Classifier`."""
 
     @abstractmethod
     def fit_prepared(self, inputs: Floats, target: Any, groups: Ints | None) -> None:
@@ -80,19 +76,6 @@ class Learner(BaseEstimator, ABC):  # type: ignore[misc]
         """The decoded result of `predict_prepared` for a DataFrame or an array."""
         check_is_fitted(self)
         return self.decode_output(self.predict_prepared(self.preparer_.transform(X)))
-
-    @property
-    def n_features_in_(self) -> int:
-        return self.preparer_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> Any:
-        return self.preparer_.feature_names_in_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _prepare(self, X: Any, y: Any, groups: Any) -> tuple[Floats, Any, Ints | None]:
         self.check_options()

@@ -120,6 +120,25 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return encoded
 
 
+class PreparesInputs(BaseEstimator):  # type: ignore[misc]
+    """Describes to scikit-learn the inputs of an estimator whose ``fit`` leaves a `Preparer`."""
+
+    preparer_: Preparer
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.preparer_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.preparer_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
 def _as_frame(X: Any) -> pd.DataFrame:
     if not isinstance(X, pd.DataFrame):
         array = check_array(X, dtype=float, ensure_all_finite="allow-nan", input_name="X")

@@ -4,12 +4,11 @@ from collections.abc import Collection, Mapping
 from typing import Any, Self, final
 
 import numpy as np
-from sklearn.utils import Tags
 
 from venule import Distribution, InputError
 from venule.contracts.arrays import Floats
 from venule.contracts.estimator import Trial, Tunable
-from venule.estimation import Preparer, Wrapper, fit, prepare_trial
+from venule.estimation import Preparer, PreparesInputs, Wrapper, fit, prepare_trial
 from venule.registry import EstimatorLike
 
 _INNER = "estimator__"
@@ -17,7 +16,7 @@ _ROUND_OFF = 1e-12
 
 
 @final
-class Pca(Wrapper):
+class Pca(PreparesInputs, Wrapper):
     """Gives ``estimator`` the fewest principal components that hold ``share`` of the variance.
 
     The components are those of the correlation matrix, as in Liu, Meng and Ren's pump-speed
@@ -59,24 +58,11 @@ class Pca(Wrapper):
 
         return trial
 
-    @property
-    def n_features_in_(self) -> int:
-        return self.preparer_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> Any:
-        return self.preparer_.feature_names_in_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
     def _find_components(self, X: Any) -> Floats:
         if not (isinstance(self.share, int | float) and 0 < self.share <= 1):
             raise InputError(f"share must be above 0 and at most 1, as in 0.85, not {self.share!r}")
         self.preparer_ = Preparer()
-        inputs: Floats = self.preparer_.fit_transform(X)
+        inputs = self.preparer_.fit_transform(X)
         _, singular, axes = np.linalg.svd(inputs, full_matrices=False)
         shares = singular**2 / (singular @ singular or 1.0)
         kept = int(np.argmax(shares.cumsum() >= self.share - _ROUND_OFF)) + 1
@@ -84,4 +70,4 @@ class Pca(Wrapper):
         self.loadings_: Floats = axes[:kept] * np.sign(largest)[:, None]
         self.contributions_: Floats = shares[:kept]
         self.input_names_ = list(self.preparer_.get_feature_names_out())
-        return inputs @ self.loadings_.T
+        return np.asarray(inputs @ self.loadings_.T)
