@@ -36,7 +36,7 @@ class Beats:
         return inside, beat[inside], phase[inside], bins
 
     def average(self, one: Measured) -> Measured:
-        """The mean beat of a signal. Samples are binned, as interpolating would blend their noise."""
+        """The mean beat of a signal. It bins samples: interpolating would blend their noise."""
         assert one.times is not None
         inside, _, phase, bins = self.locate(one.times)
         weights = one.spread[inside] ** -2

@@ -98,7 +98,8 @@ def _failures(result: "Calibration", evidence: Evidence) -> Iterator[str]:
         label, first = failed[0]
         ids = _some(str(label) for label, _ in failed)
         cause = first.notes[0].strip().splitlines()[0]
-        yield f"{counted(len(failed), 'patient')} could not be fitted ({ids}). For {label}: {cause}."
+        count = counted(len(failed), "patient")
+        yield f"{count} could not be fitted ({ids}). For {label}: {cause}."
     if poor := int((result.status == verdict.POOR).sum()):
         clock = ", the time shift" if evidence.problem.model.periodic else ""
         yield (
@@ -161,11 +162,10 @@ def _assumptions(evidence: Evidence) -> Iterator[str]:
         yield f"No unit is declared for some columns, so they are read as {listed(taken)}."
     known = {name for one in evidence.verdicts if one.patient for name in one.patient.known}
     if fixed := [name for name in problem.values if name not in {*problem.fitted, *known}]:
-        names = listed(fixed) if len(fixed) <= _MOST_NAMED else f"{len(fixed)} other parameters"
+        names = listed(fixed) if len(fixed) <= _MOST_NAMED else f"{len(fixed)} of them"
         yield (
-            f"Intervals and flags assume that the model is right, and so {'are' if fixed[1:] else 'is'}"
-            f" the fixed value{'s' * bool(fixed[1:])} of {names}. A fitted parameter makes up for "
-            "any error there, which its interval does not show."
+            f"Intervals and flags assume that the model and its fixed parameters ({names}) are "
+            "right. The fitted ones make up for any error there, which no interval shows."
         )
 
 

@@ -25,6 +25,7 @@ WIDEST = 1.0
 
 _ON_BOUND = 1e-5
 _ELSEWHERE = 3  # half-widths beyond which a fit as good is another solution
+_ROUGH = 0.6  # the absolute loss is bumpy, so only a clearly low value may widen an interval
 _PUSH, _PUSHES, _PUSH_STEPS = 1.25, 4, 8
 
 
@@ -66,6 +67,8 @@ def find_intervals(fit: Fit) -> Intervals:
     # How much worse a fit may be at the end of each interval.
     with np.errstate(invalid="ignore"):
         rise = np.nan_to_num(half**2 / np.diag(linear.covariance))
+    if fit.misfit.problem.loss.name == "absolute":
+        rise *= _ROUGH
     elsewhere = {}
     if fit.rivals is not None:
         for j in np.flatnonzero(able):

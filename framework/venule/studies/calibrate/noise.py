@@ -21,7 +21,8 @@ ASSUMED = 0.02
 _OWN_NOISE = 8  # the fewest values from which an output's own noise is estimated
 _LEAST_FREEDOM = 0.9
 _QUARTILE = float(special.ndtri(0.75))
-_MEDIAN_EFFICIENCY = 0.5  # of the median absolute residual as a scale, in small samples
+_CLIP, _CLIPPED_VARIANCE = 1.5, 0.7785  # of a standard normal value clipped there
+_OUTLIER_ALLOWANCE = 2.0  # in variance: what outliers may add to a robust level
 _LEAST_IN_A_SERIES, _SIGNIFICANT = 10, 2.33
 _LEAST_CORRELATED_FREEDOM = 3.0
 
@@ -105,7 +106,8 @@ def estimate_noise(
         return Noise(group, variance=max(nominal, floor**2))
     level, variance, freedom, curvature = _spread(loss, found, spare)
     memory = _memory(group.outputs, found.clip(-3 * level, 3 * level), used) if level > floor else 1
-    surprise = float(special.chdtrc(freedom, freedom * level**2)) if group.stated else 1.0
+    excess = level**2 / (1 if loss.name == "squared" else _OUTLIER_ALLOWANCE)
+    surprise = float(special.chdtrc(freedom, freedom * excess)) if group.stated else 1.0
     if level <= floor:
         level, variance, surprise = floor, nominal * floor**2, 1.0
     if memory > 1:
@@ -132,15 +134,19 @@ def _spread(loss: Loss, residuals: Floats, spare: float) -> tuple[float, float, 
         variance = float(residuals @ residuals) / spare
         return math.sqrt(variance), variance, spare, 1.0
     # A robust fit passes through or near as many points as it has parameters.
-    level = float(np.median(np.sort(np.abs(residuals))[-round(spare) :])) / _QUARTILE
+    median = float(np.median(np.sort(np.abs(residuals))[-round(spare) :])) / _QUARTILE
     if loss.name == "absolute":
-        return level, math.pi / 2 * level**2, max(_MEDIAN_EFFICIENCY * spare, min(spare, 2)), 1.0
+        # Clipped squares are steadier than the median. This fit absorbs less of them than least
+        # squares would, since its own error is larger.
+        clipped = np.fmin(residuals**2, (_CLIP * median) ** 2).sum() / _CLIPPED_VARIANCE
+        variance = clipped / (spare + (math.pi / 2 - 1) * (len(residuals) - spare))
+        return math.sqrt(variance), math.pi / 2 * variance, max(0.75 * spare, 1), 1.0
     # Huber's covariance of an M-estimate, with his correction for small samples.
     count, pulls = len(residuals), residuals.clip(-loss.knee, loss.knee)
     inside = max(float((pulls == residuals).mean()), 1 / count)
     correction = 1 + (1 - spare / count) * (1 - inside) / inside
     variance = (correction / inside) ** 2 * float(pulls @ pulls) / spare
-    return min(level, math.sqrt(variance)), variance, spare, inside
+    return min(median, math.sqrt(variance)), variance, spare, inside
 
 
 def _memory(outputs: Sequence[Measured], residuals: Floats, used: float) -> float:

@@ -21,14 +21,14 @@ def check_known(patient: Patient, model: Model) -> None:
         parameter = model.parameter(name)
         ends = [*parameter.distribution.support, *model.wide_ranges.get(name, ())]
         low, high = min(ends), max(ends)
-        if parameter.unit and 0 < value and 0 < low:
-            if not low / _KNOWN_OFF < value < high * _KNOWN_OFF:
-                origin = "the beat length gives " if patient.beats else ""
-                raise Unusable(
-                    f"{origin}{name} = {value:.4g} {parameter.unit}, far outside the model's "
-                    f"range of {low:g} to {high:g}",
-                    IMPLAUSIBLE,
-                )
+        near = low / _KNOWN_OFF < value < high * _KNOWN_OFF
+        if parameter.unit and min(value, low) > 0 and not near:
+            origin = "the beat length gives " if patient.beats else ""
+            raise Unusable(
+                f"{origin}{name} = {value:.4g} {parameter.unit}, far outside the model's "
+                f"range of {low:g} to {high:g}",
+                IMPLAUSIBLE,
+            )
 
 
 def check_times(misfit: Misfit, time: Column) -> None:

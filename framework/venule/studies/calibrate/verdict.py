@@ -153,7 +153,8 @@ def _gross_misses(best: Fit, noise: Noise) -> list[str]:
     for one, part in zip(patient.measured, patient.parts, strict=True):
         if one not in noise.group.outputs:
             continue
-        errors, size = np.abs(one.values - best.predictions[part]), best.survey.sizes[part][0]
+        weights, size = 1 / one.spread, best.survey.sizes[part][0]
+        errors = np.abs(one.values - best.predictions[part]) * weights / rms(weights)
         # A robust loss was chosen so that a few wild values would not count.
         error = rms(errors) if best.misfit.problem.loss.name == "squared" else np.median(errors)
         if one.basis == "stated" and error < 3 * rms(one.spread):
@@ -163,7 +164,7 @@ def _gross_misses(best: Fit, noise: Noise) -> list[str]:
         elif noise.correlated:
             limit = max(_GROSS * one.values.std(), 0.01 * size)
         else:  # scatter alone is no fault, unless the fit is hardly better than a constant
-            limit = max(0.9 * one.values.std(), _GROSS * size)
+            limit = max(0.9 * one.values.std(), 2 * _GROSS * size)
         if error > limit:
             missed.append(one.name)
     return missed

@@ -1,0 +1,164 @@
+"""What the data cannot determine must never look determined."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+
+import venule as vn
+
+T = np.linspace(0, 4, 25)
+RC = {"A": (0, 5), "R": (0.5, 2), "C": (0.5, 2)}
+
+
+def flagged(fit):
+    return sorted(fit.identifiable.columns[~fit.identifiable.iloc[0]])
+
+
+def discharge(t, A, R, C):
+    return A * np.exp(-t / (R * C))
+
+
+@pytest.mark.parametrize("sd", [0, 0.01])
+@pytest.mark.parametrize("optimizer", ["auto", "pso"])
+def test_a_product_is_flagged_and_named_and_its_neighbour_is_not(sd, optimizer):
+    y = discharge(T, 2, 1.2, 1) + np.random.default_rng(0).normal(0, sd, T.size)
+    model = vn.CurveModel(discharge, RC, vectorized=True)
+    fit = vn.calibrate(model, {"time": T, "y": y}, optimizer=optimizer)
+    assert flagged(fit) == ["C", "R"]
+    assert fit.trade_offs[0] == [("R", "C")]
+    assert "R and C trade off" in fit.patients["notes"][0]
+    assert fit.parameters.loc[0, "A"] == pytest.approx(2, abs=3 * sd + 1e-6)
+    assert (fit.low.loc[0, "R"], fit.high.loc[0, "R"]) == (0.5, 2)
+
+
+@pytest.mark.parametrize("error", [1e-9, 1e-6, 1e-4, 1e-3])
+def test_numerical_noise_does_not_pass_for_information(error):
+    def rough(t, A, R, C):
+        return discharge(t, A, R, C) * (1 + error * np.sin(1e9 * (A + 2 * R + 3 * C) * (1 + t)))
+
+    table = pd.DataFrame({"id": np.arange(5).repeat(25), "time": np.tile(T, 5)})
+    table["y"] = discharge(table["time"], 2, 0.7 + 0.3 * table["id"], 1)
+    fit = vn.calibrate(vn.CurveModel(rough, RC, vectorized=True), table, patient="id")
+    assert fit.identifiable.sum().to_dict() == {"A": 5, "R": 0, "C": 0}
+
+
+def test_the_solver_s_error_does_not_separate_volumes_that_only_subtract():
+    times = np.arange(0, 850, 10.0)
+    table = vn.simulate("single-fibre", {"Vblood": 5100}, times=times).waveforms()
+    fit = vn.calibrate("single-fibre", table[["p_lv"]].reset_index(), ["Vblood", "Vven0", "taud1"])
+    assert flagged(fit) == ["Vblood", "Vven0"]
+    assert fit.trade_offs[0] == [("Vblood", "Vven0")]
+
+
+def test_fewer_measurements_than_parameters():
+    model = vn.FunctionModel(lambda A, R, C: {"u": A, "v": R * C}, RC)
+    fit = vn.calibrate(model, {"u": 2.0, "v": 1.2})
+    assert flagged(fit) == ["C", "R"]
+    assert np.isnan(fit.low.loc[0, "A"])
+    assert "state it" in fit.patients["notes"][0]
+    stated = vn.calibrate(model, {"u": 2.0, "v": 1.2}, noise=0.1)
+    assert stated.high.loc[0, "A"] == pytest.approx(2 + 1.96 * 0.1, abs=1e-3)
+
+
+def test_an_inert_parameter():
+    model = vn.CurveModel(lambda t, a, idle: a * t, {"a": (0, 2), "idle": (0, 1)})
+    fit = vn.calibrate(model, {"time": T, "y": T})
+    assert flagged(fit) == ["idle"]
+    assert fit.trade_offs[0] == []
+    assert "too little effect" in fit.all_parameters.loc[(0, "idle"), "note"]
+
+
+def test_a_value_on_a_bound_has_an_open_interval(decay):
+    fit = vn.calibrate(decay, {"time": T, "y": 5.2 * np.exp(-T)})
+    assert fit.status[0] == "on a bound"
+    assert fit.on_bound.loc[0].to_dict() == {"a": True, "k": False, "c": False}
+    assert (fit.parameters.loc[0, "a"], fit.high.loc[0, "a"]) == (5, np.inf)
+    assert not fit.identifiable.loc[0, "a"]
+    assert fit.low.loc[0, "k"] <= 1 <= fit.high.loc[0, "k"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("sd", [0, 0.01])
+def test_distinct_optima_that_fit_equally_well(seed, sd):
+    def two(t, p, q, c):
+        return np.exp(-p * t) + np.exp(-q * t) + c
+
+    model = vn.CurveModel(two, {"p": (0.1, 5), "q": (0.1, 5), "c": (-1, 1)}, vectorized=True)
+    y = two(T, 0.7, 2.5, 0.2) + np.random.default_rng(seed).normal(0, sd, T.size)
+    fit = vn.calibrate(model, {"time": T, "y": y}, seed=seed)
+    assert flagged(fit) == ["p", "q"]
+    assert "fits as well" in fit.all_parameters.loc[(0, "p"), "note"]
+
+
+def test_a_huge_range_does_not_make_a_vague_value_identifiable():
+    model = vn.CurveModel(lambda t, a: a + 0 * t, {"a": (0, 1e4)})
+    y = 0.1 + np.resize([1.0, -1.0], T.size)
+    assert flagged(vn.calibrate(model, {"time": T, "y": y}, noise=1)) == ["a"]
+
+
+def test_bounds_of_very_different_sizes():
+    model = vn.CurveModel(lambda t, k, v: v * np.exp(-k * t), {"k": (1e-9, 1e-3), "v": (4e3, 6e3)})
+    fit = vn.calibrate(model, {"time": 1e7 * T, "y": 5200 * np.exp(-0.3 * T)})
+    np.testing.assert_allclose(fit.parameters.loc[0], [3e-8, 5200], rtol=1e-6)
+    assert flagged(fit) == []
+
+
+def test_a_model_that_cannot_follow_the_data(decay):
+    fit = vn.calibrate(decay, {"time": T, "y": 2 + np.sin(3 * T)})
+    assert fit.status[0] == "poor fit"
+    assert flagged(fit) == ["a", "c", "k"]
+
+
+def test_a_linear_model_gets_the_textbook_interval():
+    y = 1 + 0.5 * T[:8] + np.random.default_rng(1).normal(0, 0.05, 8)
+    line = vn.CurveModel(lambda t, a, b: a + b * t, {"a": (-5, 5), "b": (-5, 5)})
+    fit, known = vn.calibrate(line, {"time": T[:8], "y": y}), stats.linregress(T[:8], y)
+    half = stats.t.ppf(0.975, 6) * known.stderr
+    found = fit.low.loc[0, "b"], fit.high.loc[0, "b"]
+    assert found == pytest.approx((known.slope - half, known.slope + half), abs=0.01 * half)
+
+
+def test_the_absolute_loss_agrees_with_linear_programming():
+    y = 1 + 0.5 * T + 0.1 * np.random.default_rng(2).standard_t(1, T.size)
+    design = np.column_stack([T**0, T, np.eye(T.size), -np.eye(T.size)])
+    bounds = [(None, None)] * 2 + [(0, None)] * 2 * T.size
+    exact = optimize.linprog([0, 0] + [1] * 2 * T.size, A_eq=design, b_eq=y, bounds=bounds)
+    line = vn.CurveModel(lambda t, a, b: a + b * t, {"a": (-5, 5), "b": (-5, 5)}, vectorized=True)
+    fit = vn.calibrate(line, {"time": T, "y": y}, loss="absolute")
+    assert fit.residuals["residual"].abs().sum() == pytest.approx(exact.fun, rel=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["absolute", "huber"])
+def test_robust_losses_ignore_wild_values(decay, cohort, loss):
+    truth, table = cohort(1, points=40)
+    table.loc[[3, 17, 30], "y"] += 5
+    fit = vn.calibrate(decay, table, patient="id", loss=loss)
+    np.testing.assert_allclose(fit.parameters, truth, atol=0.05)
+    assert fit.status[0] == "ok"
+
+
+def test_autocorrelated_residuals_widen_the_intervals_and_are_named(decay):
+    t = np.linspace(0, 4, 200)
+    error, exact = 0.02 * np.sin(6 * t), 3 * np.exp(-t)
+    smooth = vn.calibrate(decay, {"time": t, "y": exact + error})
+    white = vn.calibrate(decay, {"time": t, "y": exact + np.random.default_rng(0).permuted(error)})
+    assert ((smooth.high - smooth.low) > 3 * (white.high - white.low)).all(axis=None)
+    assert "autocorrelated" in smooth.patients["notes"][0]
+
+
+def test_intervals_cover_the_truth_of_500_patients_with_few_measurements(decay, cohort):
+    truth, table = cohort(500, points=7)
+    fit = vn.calibrate(decay, table, patient="id", budget=600)
+    covered = ((fit.low <= truth) & (truth <= fit.high)).where(fit.identifiable).astype(float)
+    assert (covered.count() > 450).all()
+    assert covered.mean().between(0.90, 0.98).all()
+
+
+def test_auto_takes_one_of_a_pair_and_leaves_the_inert():
+    ranges = {**RC, "idle": (0, 1)}
+    model = vn.CurveModel(lambda t, A, R, C, idle: discharge(t, A, R, C), ranges, vectorized=True)
+    fit = vn.calibrate(model, {"time": T, "y": discharge(T, 2, 1.2, 1)}, "auto")
+    assert set(fit.parameters) in ({"A", "R"}, {"A", "C"})
+    assert fit.selection.loc["idle", "why not"] == "too little effect"
+    assert any("fixed parameters" in caution for caution in fit.cautions)
