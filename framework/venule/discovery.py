@@ -37,6 +37,8 @@ KINDS = {
 """Each kind with its plural, which names its hook and its table in a registry file."""
 BASELINES = ("constant-baseline", "number-baseline", "class-baseline")
 """Further keys of ``[defaults]``: the estimators that every other one is compared with."""
+COMPARED = ("optimizer-baseline", "optimizer-problems", "surrogate-baseline", "surrogate-problems")
+"""Those for the compare study. Problems are names of models, with commas between them."""
 _TABLES = (*KINDS.values(), "defaults")
 
 
@@ -181,8 +183,8 @@ def _collect(package: str, tables: Mapping[str, Any]) -> Catalogue:
             offers.append(Offer(kind, name, package, entry.target, entry.summary))
     defaults = {kind: str(name) for kind, name in tables.get("defaults", {}).items()}
     for kind in defaults:
-        if kind not in (*KINDS, *BASELINES):
-            raise unknown("kind of default", kind, [*KINDS, *BASELINES])
+        if kind not in (*KINDS, *COMPARED, *BASELINES):
+            raise unknown("kind of default", kind, [*KINDS, *COMPARED, *BASELINES])
     return Catalogue(tuple(offers), defaults)
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import final
+from typing import Protocol, Self, final, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -102,6 +102,25 @@ class Objective:
             self.best_value = float(values[best])
             self.best_point, self.best_in_box = actual[best], inside[best]
         return values, raw
+
+
+@runtime_checkable
+class KnowsMinimum(Protocol):
+    """A model with one feature whose lowest value is known, so that a search has an error."""
+
+    def lowest_value(self) -> float:
+        """The lowest value over the model's own study ranges."""
+
+
+@runtime_checkable
+class Movable(Protocol):
+    """A test function whose optimum can be put elsewhere, so that no place is favoured."""
+
+    def instance(self, number: int) -> Self:
+        """The same function with an optimum that follows from ``number``."""
+
+    def centred(self) -> Self:
+        """The same function with its optimum at the centre; equal to this one if it is there."""
 
 
 class Optimizer(ABC):

@@ -31,10 +31,11 @@ def plain(text: object) -> str:
 
 
 def panels(
-    count: int, columns: int, height: float = 2.4, left: float = 0.7, legend: bool = False
+    count: int, columns: int, height: float = 2.4, left: float = 0.7, legend: int = 0
 ) -> tuple["Figure", list["Axes"]]:
     """A grid of ``count`` axes, each in a cell ``height`` inches tall with a ``left`` margin.
 
+    ``legend`` is the number of rows to leave for `add_legend`.
     The margins are fixed because a layout engine draws the whole figure to measure it.
     """
     from matplotlib.figure import Figure  # slow to import, and most Python callers never plot
@@ -62,13 +63,15 @@ def label(axes: "Axes", x: str = "", y: str = "", title: str = "") -> None:
     axes.set_title(plain(title), fontsize=TEXT_SIZE, y=1.0)  # a given y is not measured again
 
 
-def add_legend(figure: "Figure", handles: Sequence["Artist"], names: Sequence[object]) -> None:
-    """Put one row of legend in the space that `panels` left for it."""
+def add_legend(
+    figure: "Figure", handles: Sequence["Artist"], names: Sequence[object], rows: int = 1
+) -> None:
+    """Put the rows of a legend in the space that `panels` left for it."""
     figure.legend(
         handles,
         [plain(name) for name in names],
         loc="upper center",
-        ncols=len(names),
+        ncols=math.ceil(len(names) / rows),
         frameon=False,
         fontsize=TEXT_SIZE,
         borderaxespad=0.1,
