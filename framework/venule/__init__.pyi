@@ -45,4 +45,5 @@ from .studies.minimize import minimize as minimize
 from .studies.predict import evaluate as evaluate
 from .studies.sensitivity import sensitivity as sensitivity
 from .studies.simulate import simulate as simulate
+from .studies.trajectories import trajectories as trajectories
 from .tables import read_table as read_table

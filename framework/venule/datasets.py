@@ -14,6 +14,7 @@ from venule.hints import Component
 from venule.tables import TableFile, as_table
 
 SIMULATED = "These data are simulated. The results say nothing about real patients."
+_MOST_QUOTED = 5
 
 
 def dataset(name: str, /, **options: Any) -> pd.DataFrame:
@@ -72,4 +73,9 @@ def as_data(data: DataLike | str) -> pd.DataFrame:
 def data_cautions(frame: pd.DataFrame) -> list[str]:
     """What every report of this table must say about it."""
     notes = [str(note) for note in frame.attrs.get("notes", ())]
+    if skipped := list(frame.attrs.get("skipped", ())):
+        more = f"; and {len(skipped) - _MOST_QUOTED:,} more" if len(skipped) > _MOST_QUOTED else ""
+        notes.append(
+            f"Skipped as titles, notes or totals: {'; '.join(skipped[:_MOST_QUOTED])}{more}."
+        )
     return [SIMULATED, *notes] if frame.attrs.get("simulated") else notes

@@ -39,6 +39,9 @@ BASELINES = ("constant-baseline", "number-baseline", "class-baseline")
 """Further keys of ``[defaults]``: the estimators that every other one is compared with."""
 COMPARED = ("optimizer-baseline", "optimizer-problems", "surrogate-baseline", "surrogate-problems")
 """Those for the compare study. Problems are names of models, with commas between them."""
+TRAJECTORY_DEFAULTS = ("smoother", "clusterer", "forecaster")
+"""The estimators that the trajectories study uses where none is named."""
+_ROLES = (*BASELINES, *COMPARED, *TRAJECTORY_DEFAULTS)
 _TABLES = (*KINDS.values(), "defaults")
 
 
@@ -183,8 +186,8 @@ def _collect(package: str, tables: Mapping[str, Any]) -> Catalogue:
             offers.append(Offer(kind, name, package, entry.target, entry.summary))
     defaults = {kind: str(name) for kind, name in tables.get("defaults", {}).items()}
     for kind in defaults:
-        if kind not in (*KINDS, *COMPARED, *BASELINES):
-            raise unknown("kind of default", kind, [*KINDS, *COMPARED, *BASELINES])
+        if kind not in (*KINDS, *_ROLES):
+            raise unknown("kind of default", kind, [*KINDS, *_ROLES])
     return Catalogue(tuple(offers), defaults)
 
 

@@ -60,6 +60,13 @@ def estimator(spec: EstimatorLike | None = None, /, **options: Any) -> Estimator
     return cast(Estimator, _resolve("estimator", spec, options))
 
 
+def default_estimator(role: str) -> tuple[str, Estimator]:
+    """The name that ``[defaults]`` gives for this role, and that estimator."""
+    name = catalogue().defaults[role]
+    offers = catalogue().matches("estimator", name)  # a later claim on the name changes nothing
+    return name, estimator(f"{offers[0].package}:{name}" if offers else name)
+
+
 def label(spec: object) -> str:
     """A name to show: the registry name of a spec or of an object's class, or else the class's."""
     if isinstance(spec, str):

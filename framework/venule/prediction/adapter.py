@@ -82,6 +82,18 @@ def adapted(estimator: Any) -> Any:
     return estimator if any(map(_reads_tables, _parts(estimator))) else Adapter(estimator)
 
 
+def ready(estimator: Any, seed: int) -> Any:
+    """An `adapted` copy that repeats itself and starts no workers of its own."""
+    changes = {}
+    for key, value in estimator.get_params(deep=True).items():
+        name = key.rpartition("__")[2]
+        if name == "random_state" and value is None:
+            changes[key] = seed % 2**32
+        elif name == "n_jobs" and value is not None:
+            changes[key] = 1
+    return adapted(clone(estimator).set_params(**changes))
+
+
 def _reads_tables(part: Any) -> bool:
     module = type(part).__module__
     offers = catalogue().offers

@@ -1,10 +1,11 @@
 """The look that every study's figures share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
@@ -21,6 +22,7 @@ BLUE, ORANGE, GREEN, PINK, SKY, RED = COLOURS = (
 GREY = "#555555"
 TEXT_SIZE = 9  # points
 
+_LONGEST_NAME = 32
 _WIDTH, _ONE_PANEL = 10.0, 6.5  # inches
 _ABOVE, _BELOW, _LEGEND = 0.3, 0.5, 0.3  # inches
 
@@ -28,6 +30,12 @@ _ABOVE, _BELOW, _LEGEND = 0.3, 0.5, 0.3  # inches
 def plain(text: object) -> str:
     """Text that matplotlib shows as it is, instead of reading "$" as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def short(name: object) -> str:
+    """A name, cut to the length that a figure has room for."""
+    text = str(name)
+    return text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 1]}…"
 
 
 def panels(
@@ -76,3 +84,21 @@ def add_legend(
         fontsize=TEXT_SIZE,
         borderaxespad=0.1,
     )
+
+
+def ranges(tables: Mapping[str, tuple["pd.DataFrame", float]]) -> "Figure":
+    """A panel for each axis label: (value, low, high) rows as dots on bars, and a dashed line."""
+    frames = [table for table, _ in tables.values()]
+    left = 0.4 + 0.07 * max(len(short(name)) for table in frames for name in table.index)
+    figure, grid = panels(len(tables), 2, 1.0 + 0.28 * max(map(len, frames)), left)
+    for axes, (axis, (table, line)) in zip(grid, tables.items(), strict=True):
+        value, low, high = table.to_numpy().T
+        places = range(len(table))
+        axes.axvline(line, color=GREY, linewidth=0.8, linestyle="--")
+        axes.hlines(places, low, high, color=BLUE, linewidth=1.6)
+        axes.plot(value, places, "o", color=BLUE, markersize=5)
+        axes.set_yticks(places, [plain(short(name)) for name in table.index])
+        axes.set_ylim(len(table) - 0.4, -0.6)
+        axes.locator_params(axis="x", nbins=6)
+        label(axes, axis)
+    return figure

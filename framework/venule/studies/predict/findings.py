@@ -11,7 +11,7 @@ from venule.contracts.findings import Findings, Plot, Section, Table
 from venule.errors import InputError
 from venule.prediction import Predictor, saving
 from venule.studies.agreement import Agreement, draw_agreement
-from venule.studies.figures import COLOURS
+from venule.studies.figures import COLOURS, ranges
 from venule.studies.predict import headline, insides, plots, tables
 from venule.studies.predict.evidence import BETTER, Evidence
 from venule.studies.predict.headline import shown
@@ -135,7 +135,7 @@ def _scores(evidence: Evidence) -> Blocks:
         blocks.append(f'P15, P30 and P50 are undefined, because "{cohort.target}" reaches zero.')
     limits = pd.DataFrame([evidence.limits(k, score) for k in evidence.ranking], evidence.ranking)
     draw = partial(
-        plots.ranges, limits, plots.score_axis(evidence), evidence.value(evidence.constant, score)
+        ranges, {plots.score_axis(evidence): (limits, evidence.value(evidence.constant, score))}
     )
     caption = "The methods by rank, with 95 % intervals. The dashed line is the constant's score."
     blocks.append(Plot(draw, caption))

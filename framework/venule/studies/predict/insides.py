@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 
 from venule.contracts.findings import Plot, Table
+from venule.studies.figures import ranges
 from venule.studies.predict import plots, tables
 from venule.studies.predict.evidence import Evidence
 from venule.studies.predict.fitting import found_in
@@ -71,7 +72,7 @@ def _impacts(evidence: Evidence) -> Blocks:
     names = {name: _switched(evidence, name) for name in table.index[: plots.MOST_BARS]}
     drawn = table[: plots.MOST_BARS].rename(index=names)
     caption = f"Mean impact values on held-out rows{some}, with their range over the folds."
-    return [text, Plot(partial(plots.ranges, drawn, f"change in predicted {what}", 0), caption)]
+    return [text, Plot(partial(ranges, {f"change in predicted {what}": (drawn, 0)}), caption)]
 
 
 def _switched(evidence: Evidence, name: str) -> str:

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, final
 
 import attrs
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import is_classifier, is_regressor
 
 from venule import blame, registry
-from venule.discovery import BASELINES, catalogue
+from venule.discovery import BASELINES
 from venule.errors import InputError, unknown
 from venule.estimation import Learner
-from venule.prediction.adapter import adapted
+from venule.prediction.adapter import ready
 from venule.prediction.selection import Selection
 from venule.studies.predict.cohort import Cohort
 from venule.studies.predict.options import Importance
@@ -77,7 +77,7 @@ def line_up(
     for label in only:
         if label not in given:
             raise unknown("estimator", label, given)
-    constant = _baseline(CONSTANT)
+    constant = registry.default_estimator(CONSTANT)
     methods = {}
     for label, estimator in given.items():
         is_constant = type(estimator) is type(constant[1])
@@ -86,9 +86,9 @@ def line_up(
                 _check_kind(estimator, cohort)
             names = (str(find_column(cohort.table, name)) for name in only.get(label, ()))
             inputs = tuple(dict.fromkeys(names)) or cohort.inputs
-        methods[label] = Method(label, _ready(estimator, seed), inputs, is_constant)
+        methods[label] = Method(label, ready(estimator, seed), inputs, is_constant)
     for name, estimator in (
-        _baseline(CLASS_BASELINE if cohort.classes else NUMBER_BASELINE),
+        registry.default_estimator(CLASS_BASELINE if cohort.classes else NUMBER_BASELINE),
         constant,
     ):
         same = (m for m in methods.values() if m.inputs == cohort.inputs)
@@ -119,12 +119,6 @@ def _options(estimator: Any) -> str:
     )
 
 
-def _baseline(role: str) -> tuple[str, Any]:
-    name = catalogue().defaults[role]
-    offers = catalogue().matches("estimator", name)  # a later claim on the name changes nothing
-    return name, registry.estimator(f"{offers[0].package}:{name}" if offers else name)
-
-
 def _check_kind(estimator: Any, cohort: Cohort) -> None:
     if cohort.classes and is_regressor(estimator):
         raise InputError(
@@ -133,15 +127,3 @@ def _check_kind(estimator: Any, cohort: Cohort) -> None:
         )
     if not cohort.classes and is_classifier(estimator):
         raise InputError(f'it predicts classes, and "{cohort.target}" is a number; use a regressor')
-
-
-def _ready(estimator: Any, seed: int) -> Any:
-    """A copy that repeats itself and starts no workers of its own."""
-    changes = {}
-    for key, value in estimator.get_params(deep=True).items():
-        name = key.rpartition("__")[2]
-        if name == "random_state" and value is None:
-            changes[key] = seed % 2**32
-        elif name == "n_jobs" and value is not None:
-            changes[key] = 1
-    return adapted(clone(estimator).set_params(**changes))

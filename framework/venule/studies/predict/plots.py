@@ -16,7 +16,7 @@ from venule.studies.figures import (
     add_legend,
     label,
     panels,
-    plain,
+    short,
 )
 from venule.studies.predict.evidence import Evidence
 from venule.studies.predict.headline import unit_of
@@ -28,25 +28,7 @@ if TYPE_CHECKING:
 
 MOST_BARS = 20
 _MOST_DOTS = 1500
-_LONGEST_NAME = 32
 _GRID = np.linspace(0, 1, 501)
-
-
-def ranges(table: pd.DataFrame, axis: str, line: float) -> "Figure":
-    """For each row of (value, low, high), a dot on a bar, from the top down, and a dashed line."""
-    names = [_short(name) for name in table.index]
-    left = 0.4 + 0.07 * max(map(len, names))
-    figure, (axes,) = panels(1, 1, height=1.0 + 0.28 * len(table), left=left)
-    value, low, high = table.to_numpy().T
-    places = -np.arange(len(table))
-    axes.axvline(line, color=GREY, linewidth=0.8, linestyle="--")
-    axes.hlines(places, low, high, color=BLUE, linewidth=1.6)
-    axes.plot(value, places, "o", color=BLUE, markersize=5)
-    axes.set_yticks(places, [plain(name) for name in names])
-    axes.set_ylim(places[-1] - 0.6, 0.6)
-    axes.locator_params(axis="x", nbins=6)
-    label(axes, axis)
-    return figure
 
 
 def score_axis(evidence: Evidence) -> str:
@@ -68,7 +50,7 @@ def against(evidence: Evidence, name: str, values: Floats) -> "Figure":
     for y, colour, marker in (truth, ORANGE, "s"), (predicted, BLUE, "o"):
         axes.plot(x[drawn], y[drawn], marker, color=colour, markersize=3.5, alpha=0.6, mew=0)
     label(axes, with_unit(name, cohort.units.get(name, "")), axis)
-    add_legend(figure, axes.lines, ["measured", f"predicted by {_short(evidence.featured)}"])
+    add_legend(figure, axes.lines, ["measured", f"predicted by {short(evidence.featured)}"])
     return figure
 
 
@@ -82,7 +64,7 @@ def discrimination(evidence: Evidence, labels: Sequence[str], place: int) -> "Fi
         chances = evidence.trials[method].predicted[..., place]
         roc.plot([0, *_GRID], [0, *_mean_roc(happened, chances, folds)], color=colour)
         calibration.plot(*_calibration(happened, chances), "o-", color=colour, markersize=4)
-    add_legend(figure, roc.lines, [_short(method) for method in labels])
+    add_legend(figure, roc.lines, [short(method) for method in labels])
     for axes in roc, calibration:
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle="--", zorder=0)
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
@@ -120,7 +102,7 @@ def convergence(histories: dict[str, list[Floats]]) -> "Figure":
         for values in searches:
             best = np.fmin.accumulate(np.where(np.isfinite(values), values, np.nan))
             axes.step(np.arange(1, len(best) + 1), best, where="post", color=BLUE, linewidth=1)
-        label(axes, "evaluations", "lowest error so far", _short(name))
+        label(axes, "evaluations", "lowest error so far", short(name))
     return figure
 
 
@@ -134,8 +116,3 @@ def shuffles(evidence: Evidence, scores: Floats) -> "Figure":
     label(axes, f"best {score_axis(evidence)} of any method", "shuffles")
     add_legend(figure, [axes.patches[0], line], ["shuffled target", "real target"])
     return figure
-
-
-def _short(name: object) -> str:
-    text = str(name)
-    return text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 1]}…"

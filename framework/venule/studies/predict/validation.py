@@ -125,5 +125,5 @@ def _keep_patients_whole(
         raise InputError(
             f'{place(table, here, name)}: this patient is in "{table[name].iloc[here]}", and also '
             f'in "{table[name].iloc[there]}" ({place(table, there)}). Keep each patient in one '
-            "part, or set patient = false if the rows are different people"
+            "part, or give different people different ids"
         )

@@ -1,0 +1,153 @@
+"""Set each treatment against each summary of the patients' courses: alone, and with the others."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, final
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from venule.contracts.arrays import Bools, Floats, Ints
+from venule.studies.agreement import CONFIDENCE
+from venule.studies.predict.uncertainty import holm
+from venule.studies.trajectories.regression import regress, validated_r2
+from venule.studies.trajectories.traits import Treatment
+
+EVERYONE = "all"
+ASSOCIATED, NOISE = "associated", "within noise"
+FITTED = "fitted"
+LEAST_IN_AN_ARM = 3
+PATIENTS_PER_WEIGHT, _LEAST_PATIENTS = 3, 10
+
+_KEYS = ["group", "measure", "summary"]
+_TEST = ["treated", "untreated", "difference", "low", "high", "F", "p", "cautious_p", "finding"]
+_REGRESSION = ["patients", "r2", "p", "validated_r2", "status"]
+_TOO_FEW, _CONSTANT = "too few patients", "undefined: the summary does not vary"
+
+
+@final
+@attrs.frozen(eq=False)
+class Associations:
+    """Tables by group, measure and summary; the first two also by treatment.
+
+    ``anova`` compares the treated with the rest. ``weights`` does so at equal other treatments,
+    and is in order of size. ``regressions`` says how much those weights explain.
+    """
+
+    anova: pd.DataFrame
+    weights: pd.DataFrame
+    regressions: pd.DataFrame
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """The rows of both tables that were judged."""
+        both = pd.concat([self.anova, self.weights])
+        return both[both["corrected_p"].notna()]
+
+
+def associate(
+    outcomes: Mapping[tuple[str, str], Floats],
+    treatments: Sequence[Treatment],
+    subgroups: Mapping[str, Bools],
+    folds: Ints,
+) -> Associations:
+    """``outcomes`` are by measure and summary. Every array has an entry for each patient.
+
+    Holm's correction spans both kinds of test. For all the patients together it leaves out the
+    subgroups' tests, so that asking for subgroups does not weaken it; theirs spans every test.
+    """
+    alone, together, fits = {}, {}, {}
+    for group, members in {EVERYONE: np.ones(len(folds), bool), **subgroups}.items():
+        for names, values in outcomes.items():
+            key, outcome = (group, *names), np.where(members, values, np.nan)
+            for one in treatments:
+                alone[*key, one.name] = _compare(one.compared, outcome)
+            fits[key], rows = _regression(treatments, outcome, folds)
+            together |= {(*key, name): row for name, row in rows}
+    tests = pd.concat(
+        {"alone": _table(alone, _TEST), "together": _table(together, _TEST)}, names=["kind"]
+    )
+    p, main = tests["cautious_p"].to_numpy(float), tests.index.isin([EVERYONE], "group")
+    corrected = np.full(len(p), np.nan)
+    for family in (~np.isnan(p), ~np.isnan(p) & main):
+        corrected[family] = holm(list(p[family]))
+    tests.insert(len(_TEST) - 1, "corrected_p", corrected)
+    judged = np.where(corrected < 1 - CONFIDENCE, ASSOCIATED, NOISE)
+    tests["finding"] = np.where(np.isnan(corrected), tests["finding"], judged)
+    anova, weights = (
+        tests.iloc[rows].droplevel(0) for rows in np.split(np.arange(len(p)), [len(alone)])
+    )
+    weights = weights.rename(columns={"difference": "weight"})
+    size = weights["weight"].abs().groupby(level=_KEYS, sort=False)
+    weights.insert(0, "rank", size.rank(ascending=False, method="first").astype("Int64"))
+    order = np.lexsort((weights["rank"].to_numpy(float, na_value=np.inf), size.ngroup()))
+    return Associations(anova, weights.iloc[order], _table(fits, _REGRESSION))
+
+
+def _table(rows: Mapping[Any, Mapping[str, Any]], columns: Sequence[str]) -> pd.DataFrame:
+    names = [*_KEYS, "treatment"][: len(next(iter(rows)))]
+    index = pd.MultiIndex.from_tuples(list(rows), names=names)
+    return pd.DataFrame(list(rows.values()), index, columns)
+
+
+def _arms(given: Floats) -> dict[str, Any]:
+    """The size of both arms, and why they cannot be compared, if that is so."""
+    treated, untreated = int(given.sum()), int(len(given) - given.sum())
+    finding = _TOO_FEW if min(treated, untreated) < LEAST_IN_AN_ARM else ""
+    if bool(treated) != bool(untreated):
+        finding = f"undefined: {'everyone' if treated else 'no one'} had it"
+    return {"treated": treated, "untreated": untreated, "finding": finding}
+
+
+def _varies(outcome: Floats) -> bool:
+    return bool(np.ptp(outcome) > 1e-9 * np.abs(outcome).max())
+
+
+def _rows(given: Floats, outcome: Floats) -> tuple[list[dict[str, Any]], dict[str, float]]:
+    """A row for each column of ``given``, and the fit's R² and P."""
+    found, rows = regress(given, outcome), []
+    for j, column in enumerate(given.T):
+        row = _arms(column)
+        if not found.separable[j]:
+            row["finding"] = "undefined: other treatments stand in for it"
+        else:
+            row |= {"difference": found.value[j], "F": found.f[j], "p": found.p[j]}
+        if not row["finding"]:
+            row |= {"low": found.low[j], "high": found.high[j], "cautious_p": found.cautious_p[j]}
+        rows.append(row)
+    return rows, {"r2": found.r2, "p": found.overall_p}
+
+
+def _compare(given: Floats, outcome: Floats) -> dict[str, Any]:
+    known = ~np.isnan(given + outcome)
+    given, outcome = given[known], outcome[known]
+    row = _arms(given)
+    if len(given) < LEAST_IN_AN_ARM or not np.ptp(given):
+        return row
+    if not _varies(outcome):
+        return row | {"finding": _CONSTANT}
+    return _rows(given[:, None], outcome)[0][0]
+
+
+def _regression(
+    treatments: Sequence[Treatment], outcome: Floats, folds: Ints
+) -> tuple[dict[str, Any], Iterator[tuple[str, dict[str, Any]]]]:
+    given = np.column_stack([one.given for one in treatments])
+    known = ~np.isnan(given.sum(axis=1) + outcome)
+    given, outcome = given[known], outcome[known]
+    rows = [_arms(column) for column in given.T]
+    mixed = [j for j, row in enumerate(rows) if row["treated"] and row["untreated"]]
+    needed = max(PATIENTS_PER_WEIGHT * (len(mixed) + 1), _LEAST_PATIENTS)
+    fit: dict[str, Any] = {"patients": len(outcome), "status": FITTED}
+    if len(outcome) < needed:
+        fit["status"] = f"refused: it needs {needed} patients"
+    elif not mixed:
+        fit["status"] = "undefined: all had the same treatments"
+    elif not _varies(outcome):
+        fit["status"] = _CONSTANT
+    else:
+        found, quality = _rows(given[:, mixed], outcome)
+        fit |= quality | {"validated_r2": validated_r2(given[:, mixed], outcome, folds[known])}
+    for place, j in enumerate(mixed):
+        rows[j] = found[place] if fit["status"] == FITTED else rows[j] | {"finding": fit["status"]}
+    return fit, zip((one.name for one in treatments), rows, strict=True)

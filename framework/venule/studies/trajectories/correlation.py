@@ -1,0 +1,58 @@
+"""How two measures go together, with intervals from resampling whole patients."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from venule.contracts.arrays import Floats
+from venule.studies.agreement import CONFIDENCE
+from venule.studies.predict.cohort import LEAST_PATIENTS
+from venule.studies.trajectories.visits import Course
+
+PEARSON, WITHIN = "Pearson", "within patients"
+_DRAWS, _CELLS_AT_ONCE = 2000, 2_000_000
+
+
+def correlate(first: Course, second: Floats, generator: np.random.Generator) -> pd.DataFrame:
+    """Four correlations over the visits that have both measures; NaN where there is none."""
+    pairs = pd.DataFrame({"x": first.value, "y": second}, first.patient).dropna()
+    followed = pairs[pairs.index.duplicated(keep=False)]
+    kinds = {
+        PEARSON: pairs,
+        "Spearman": pairs.rank(),
+        "first visits": pairs[~pairs.index.duplicated()],
+        WITHIN: followed - followed.groupby(level=0).transform("mean"),
+    }
+    rounding = 1e-9 * pairs.abs().max()
+    rows = {}
+    for kind, values in kinds.items():
+        rows[kind] = row = {"patients": values.index.nunique(), "visits": len(values)}
+        if row["patients"] >= LEAST_PATIENTS and (values.std() > rounding).all():
+            rows[kind] = row | _bootstrap(values, generator)
+    columns = ["patients", "visits", "r", "low", "high"]
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="kind"), columns)
+
+
+def _bootstrap(pairs: pd.DataFrame, generator: np.random.Generator) -> dict[str, float]:
+    """Pearson's r and Hesterberg's expanded percentile interval, which allows for few patients."""
+    x, y = ((pairs - pairs.mean()) / pairs.std()).to_numpy().T
+    terms = np.column_stack([np.ones(len(x)), x, y, x * x, y * y, x * y])
+    sums = pd.DataFrame(terms, pairs.index).groupby(level=0).sum().to_numpy()
+    count, drawn = len(sums), []
+    at_once = min(max(_CELLS_AT_ONCE // count, 1), _DRAWS)
+    for _ in range(_DRAWS // at_once):
+        picks = generator.integers(count, size=(at_once, count))
+        picks += count * np.arange(at_once)[:, None]
+        copies = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
+        drawn.append(_r(copies.astype(float) @ sums))
+    reach = math.sqrt(count / (count - 1)) * special.stdtrit(count - 1, (1 + CONFIDENCE) / 2)
+    low, high = np.nanquantile(np.concatenate(drawn), special.ndtr([-reach, reach]))
+    return {"r": float(_r(sums.sum(axis=0))), "low": low, "high": high}
+
+
+def _r(sums: Floats) -> Floats:
+    _, x, y, xx, yy, xy = sums.T / sums.T[0]
+    spread = (xx - x * x) * (yy - y * y)
+    return np.asarray((xy - x * y) / np.sqrt(np.where(spread > 1e-12, spread, np.nan))).clip(-1, 1)

@@ -1,0 +1,173 @@
+"""Curves through many patients' visits: a model's, fitted as by calibrate, or a smoother's."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, TypeAlias, final
+
+import attrs
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from venule import estimation, registry
+from venule.contracts.arrays import Floats, Ints
+from venule.contracts.model import Batch, Model
+from venule.errors import InputError, RunError, unknown
+from venule.evaluation import check_budget, evaluate_here
+from venule.studies.calibrate import arguments
+from venule.studies.calibrate.descent import Descent
+from venule.studies.calibrate.fitting import Fit, fit, least_budget
+from venule.studies.calibrate.linear import Linear
+from venule.studies.calibrate.losses import choose_loss
+from venule.studies.calibrate.misfit import Misfit
+from venule.studies.calibrate.patient import Measured, Patient
+from venule.studies.calibrate.problem import Problem
+from venule.studies.trajectories.options import Curve
+from venule.studies.trajectories.visits import Course, Visits
+from venule.studies.wording import listed
+from venule.tables import units
+
+_MOST_SEARCHED = 2000  # visits; with more, the search sees a sample, and the last descent all
+_STEPS, _TOLERANCE = 40, 1e-4
+_ON_BOUND = 1 - 1e-6
+_ONE_PATIENT = 0.95  # of a parameter: a leverage that only a patient with its own parameter has
+_VISITS_PER_PARAMETER, _VISITS_TO_SMOOTH = 3, 10
+
+
+@final
+@attrs.frozen(eq=False)
+class Fitted:
+    """A curve as a function of time. ``doubts`` complete the sentence "In this curve, …"."""
+
+    at: Callable[[Floats], Floats]
+    parameters: Mapping[str, float] = attrs.field(factory=dict)
+    doubts: tuple[str, ...] = ()
+
+
+@final
+@attrs.frozen(eq=False)
+class Smoother:
+    """Any regressor, with time as its only input."""
+
+    estimator: Any
+    least_visits: int = _VISITS_TO_SMOOTH
+
+    def fit(self, course: Course, generator: np.random.Generator) -> Fitted:
+        fitted = estimation.fit(
+            clone(self.estimator), as_input(course.time), course.value, course.patient
+        )
+        return Fitted(partial(_smoothed, fitted))
+
+
+def as_input(times: Floats) -> pd.DataFrame:
+    """Times as an estimator takes them."""
+    return pd.DataFrame({"time": times})
+
+
+def _smoothed(estimator: Any, times: Floats) -> Floats:
+    return np.ravel(estimator.predict(as_input(times)))
+
+
+@final
+@attrs.frozen(eq=False)
+class ModelCurve:
+    """One signal of a model. The two factors lead from the table's units to the model's."""
+
+    problem: Problem
+    signal: str
+    time_factor: float
+    value_factor: float
+
+    @property
+    def least_visits(self) -> int:
+        return _VISITS_PER_PARAMETER * len(self.problem.fitted)
+
+    def fit(self, course: Course, generator: np.random.Generator) -> Fitted:
+        order = course.time.argsort(kind="stable")
+        seen = order[np.linspace(0, len(order) - 1, min(len(order), _MOST_SEARCHED)).astype(int)]
+        best = fit(self._misfit(course, seen, generator), generator)
+        point = best.point
+        if len(seen) < len(order):
+            scale = np.full(len(order), best.scale[0])
+            descend = Descent(self._misfit(course, order, generator), scale, best.survey.roughness)
+            point = descend(point[None], _STEPS, _TOLERANCE).points[0]
+        found = attrs.evolve(best, point=point)
+        values = {**self.problem.values, **found.values}
+        return Fitted(
+            partial(self._at, values), found.values, tuple(_doubts(found, course.patient[seen]))
+        )
+
+    def _misfit(self, course: Course, visits: Ints, generator: np.random.Generator) -> Misfit:
+        values, times = course.value[visits], course.time[visits]
+        measured = Measured(self.signal, values * self.value_factor, times * self.time_factor)
+        return Misfit(self.problem, Patient("pooled", (measured,)), generator)
+
+    def _at(self, values: Mapping[str, float], times: Floats) -> Floats:
+        model = self.problem.model
+        distinct, places = np.unique(times * self.time_factor, return_inverse=True)
+        row = np.array([[values[p.name] for p in model.parameters]])
+        outcome = evaluate_here(model, Batch(row, (self.signal,), distinct))
+        if not outcome.ok[0]:
+            raise RunError(
+                f"the fitted model fails at some times from {times.min():g} to {times.max():g} "
+                f"({outcome.status[0]}); narrow its ranges"
+            )
+        return np.asarray(outcome.signals[self.signal][0, places] / self.value_factor)
+
+
+Shape: TypeAlias = Smoother | ModelCurve
+
+
+def _doubts(best: Fit, patients: Ints) -> Iterator[str]:
+    names, linear = np.array(best.misfit.names), Linear(best.slopes, best.scale)
+    if (bound := np.abs(best.point) >= _ON_BOUND).any():
+        yield f"a bound holds {listed(names[bound])}, so check that the ranges suit the data"
+    if linear.lost.any():
+        yield f"the data do not determine {listed(names[linear.lost])}"
+    shares = np.bincount(patients, linear.leverage)
+    if shares.max() > max(_ONE_PATIENT, 5 * shares[shares > 0].mean()):
+        yield "one patient alone decides part of the shape"
+
+
+def model_curve(curve: Curve, visits: Visits) -> ModelCurve:
+    """Check a curve's model against the table."""
+    model = registry.model(curve.model)
+    signal = _signal(model, curve.signal, visits.value_name)
+    names, _ = arguments.read_parameters(model, None, None, curve.fixed, curve.ranges)
+    if not names:
+        raise InputError("no parameter is left to fit; take one out of fixed")
+    budget = None if curve.budget is None else check_budget(curve.budget)
+    if budget is not None and budget < (least := least_budget(len(names))):
+        raise InputError(f"budget must be at least {least:,} to fit {listed(names)}")
+    problem = Problem(
+        model,
+        names,
+        arguments.read_ranges(model, "study", curve.ranges),
+        arguments.read_fixed(model, curve.fixed),
+        choose_loss(curve.loss),
+        registry.optimizer(curve.optimizer),
+        budget,
+    )
+    return ModelCurve(
+        problem,
+        signal,
+        _factor(visits.units.get(visits.time_name), model.time_unit),
+        _factor(visits.units.get(visits.value_name), model.signals[signal]),
+    )
+
+
+def _signal(model: Model, given: str | None, value: str) -> str:
+    if not model.signals or model.drives or model.periodic:
+        raise InputError(
+            "its model is no curve over time; it needs a signal that is neither periodic nor "
+            "driven, as a venule.CurveModel has"
+        )
+    if given is None and len(model.signals) == 1:
+        return next(iter(model.signals))
+    if (name := given or value) not in model.signals:
+        raise InputError(f"signal: {unknown('signal', name, model.signals)}")
+    return name
+
+
+def _factor(ours: str | None, theirs: str) -> float:
+    return units.factor(ours, theirs) if ours and theirs else 1.0

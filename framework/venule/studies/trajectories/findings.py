@@ -1,0 +1,208 @@
+"""The sections of a trajectories report."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from venule.contracts.findings import Plot, Section, Table
+from venule.studies.figures import ranges
+from venule.studies.trajectories import plots
+from venule.studies.trajectories.associations import ASSOCIATED, EVERYONE, Associations
+from venule.studies.trajectories.evidence import Evidence
+from venule.studies.trajectories.headline import number
+from venule.studies.trajectories.learning import CONSTANT
+from venule.studies.trajectories.scoring import coverage
+from venule.studies.trajectories.subgroups import STABLE
+from venule.studies.wording import percent, with_unit
+
+if TYPE_CHECKING:
+    from venule.studies.trajectories.result import Trajectories
+
+Blocks = Iterator[str | Table | Plot]
+
+_HEADINGS = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "validated_r2": "validated R²"}
+_HEADINGS |= {"p": "P", "corrected_p": "corrected P"}
+_DECIMALS = {"r2": 3, "validated_r2": 3, "p": 4, "corrected_p": 4, "F": 3, "stability": 2, "r": 4}
+
+
+def sections(result: "Trajectories", evidence: Evidence) -> Iterator[Section]:
+    """The sections that have something to show."""
+    parts = {
+        "Pooled curves": _curves(result, evidence),
+        "Unseen patients": _validation(evidence),
+        "Subgroups": _subgroups(result, evidence),
+        "Personal forecast": _forecast(result, evidence),
+        "Treatments": _treatments(evidence),
+        "Correlation": _correlation(result, evidence),
+    }
+    return (Section(title, blocks) for title, part in parts.items() if (blocks := list(part)))
+
+
+def _shown(frame: Any, caption: str) -> Table:
+    """A table for reading: rounded, with words as headings, and each interval in one cell."""
+    frame = frame.round(_DECIMALS).dropna(axis=1, how="all")
+    if {"low", "high"} <= set(frame.columns):
+        pairs = zip(frame["low"], frame.pop("high"), strict=True)
+        frame["low"] = [f"{number(a)} to {number(b)}" if a == a else None for a, b in pairs]
+    return Table(frame.rename(columns={**_HEADINGS, "low": "95 % interval"}), caption)
+
+
+def _in_unit(evidence: Evidence) -> str:
+    unit = evidence.visits.units.get(evidence.visits.value_name)
+    return f" Errors are in {unit}." if unit else ""
+
+
+def _curves(result: "Trajectories", evidence: Evidence) -> Blocks:
+    best, curves = evidence.best_curve, result.curves.loc[list(evidence.whole.curves)]
+    yield Plot(partial(plots.pooled, evidence), "The curves fitted to every patient's visits.")
+    yield _shown(
+        curves,
+        "Errors on the visits that were fitted, which flatter the more flexible curves, and any "
+        f"parameters.{_in_unit(evidence)}",
+    )
+    means = result.patients[f"mean residual: {best}"].to_numpy()
+    yield Plot(
+        partial(plots.residuals, evidence, means),
+        f'Measured minus "{best}". The steeper the line, the more of the error is a lasting '
+        "difference between patients. The patients table has each one's residuals.",
+    )
+
+
+def _validation(evidence: Evidence) -> Blocks:
+    scores, visits = evidence.scores, evidence.visits
+    yield (
+        f"The patients are in {evidence.request.folding}. Every curve, division into subgroups and "
+        "forecaster was fitted again without each fold, and then predicted that fold's visits. "
+        "The constant is the mean of the other folds. Intervals come from resampling patients."
+    )
+    unit = visits.units.get(visits.value_name, "")
+    drawn = {
+        with_unit(f"RMSE on {scope}", unit): (table.loc[:, :"high"], scores.rmse(CONSTANT, scope))
+        for scope, table in scores.by_scope.items()
+    }
+    yield Plot(
+        partial(ranges, drawn),
+        "Held-out errors with 95 % intervals; the dashed line is the constant's. Overlap says "
+        "little, because all methods meet the same patients. The paired differences decide.",
+    )
+    both = pd.concat(dict(scores.by_scope), names=["visits"])
+    yield _shown(both, f"Scores on held-out patients.{_in_unit(evidence)}")
+    yield _shown(
+        scores.comparisons.drop(columns="p"),
+        "Differences in RMSE, paired by patient; below 0 favours the method. P is corrected by "
+        "Holm's method among the comparisons that answer one question, and the intervals are not.",
+    )
+
+
+def _subgroups(result: "Trajectories", evidence: Evidence) -> Blocks:
+    if result.subgroups is None:
+        return
+    yield (
+        "Patients are divided by their features, and each subgroup gets a curve. Stability is the "
+        "mean overlap (Jaccard index) of a subgroup with its best match when the patients are "
+        f"resampled and divided again; it is stable from {STABLE}. Any cloud of patients can be "
+        "cut into stable slices, so the held-out scores say whether subgroups matter."
+    )
+    yield _shown(result.subgroups, "The subgroups, and the parameters of any fitted model.")
+    course = evidence.visits.course
+    cut = (
+        " The latest visits are out of view." if plots.usual_end(course) < course.time.max() else ""
+    )
+    for label, partition in evidence.whole.partitions.items():
+        curve = evidence.plan.groupings[label].curve
+        yield Plot(partial(plots.subgroups, evidence, label), f'"{curve}" by "{label}".{cut}')
+        profile = result.profiles[label].rename(index=evidence.visits.titled)
+        yield Table(
+            profile.round(2).add_prefix("subgroup "),
+            f'The profiles of "{label}": the mean of each number, and the share of each category.',
+        )
+        if hasattr(partition.estimator, "silhouettes_"):
+            caption = f'How "{label}" chose the number of subgroups, which the line marks.'
+            yield Plot(partial(plots.choice, partition.estimator), caption)
+
+
+def _forecast(result: "Trajectories", evidence: Evidence) -> Blocks:
+    if evidence.held.forecast is None:
+        return
+    held = coverage(evidence.visits.course, evidence.held.forecast)
+    unit = evidence.visits.units.get(evidence.visits.value_name, "")
+    width = f"{number(held['median_width'])} {unit}".strip()
+    yield (
+        "Each follow-up is forecast from that patient's earlier visits, by a forecaster fitted to "
+        f"the other folds. The {100 * evidence.plan.level:g} % intervals hold "
+        f"{percent(held['share'])} of the values, and their median width is {width}."
+    )
+    yield Plot(
+        partial(plots.forecasts, evidence),
+        "Patients at even ranks of forecast error, from the best to the worst.",
+    )
+    if result.forecasts is not None:
+        shown = result.forecasts.rename(columns={"low": "lower limit", "high": "upper limit"})
+        yield Table(shown, "Forecasts for the rows that have a time but no value.")
+
+
+def _treatments(evidence: Evidence) -> Blocks:
+    if (found := evidence.associations) is None:
+        return
+    rules = (
+        f"The {name} is {one.meaning}, for patients with at least {one.least_visits} visits."
+        for name, one in evidence.request.summaries.items()
+    )
+    yield " ".join(["Each patient's course is summed up as a rate.", *rules])
+    yield (
+        "A difference is the treated minus the untreated, with the F and P of one-way ANOVA. A "
+        "weight is the same from a regression on all the treatments. Rates have outliers, so "
+        "intervals and corrected P values are the more cautious of the classical ones and ones "
+        "that allow unequal variances. Only P is corrected for the number of tests, by Holm's "
+        "method."
+    )
+    yield _shown(
+        found.regressions.loc[EVERYONE],
+        "The regressions. Validated R² is that of held-out folds; at or below 0, the treatments "
+        "predict nothing, and the order of their weights is chance.",
+    )
+    yield from _overall(evidence, found)
+    within = found.regressions.drop(EVERYONE, level="group")
+    if len(within):
+        yield _shown(within.drop(columns="p"), "The regressions within subgroups.")
+        for name, table in (("Differences", found.anova), ("Weights", found.weights)):
+            passed = table[table["finding"] == ASSOCIATED].reset_index("group")
+            if len(passed := passed[passed["group"] != EVERYONE]):
+                caption = f"{name} within subgroups that pass the correction for every test."
+                yield _shown(passed.drop(columns=["F", "p", "cautious_p", "finding"]), caption)
+
+
+def _overall(evidence: Evidence, found: Associations) -> Blocks:
+    units, drawn, tables = evidence.visits.units, {}, []
+    for measure, summary in evidence.outcomes:
+        key, per = (EVERYONE, measure, summary), units.get(evidence.visits.time_name)
+        unit = f"{units[measure]}/{per}" if per and units.get(measure) else ""
+        name = with_unit(f"{summary} of {measure}", unit)
+        anova, weights = (
+            table[table.index.droplevel("treatment").isin([key])].droplevel([0, 1, 2])
+            for table in (found.anova, found.weights)
+        )
+        tables.append(_shown(anova.drop(columns="cautious_p"), f"Differences in the {name}."))
+        if len(weights := weights.dropna(subset="low")):
+            drawn[f"weight in the {name}"] = weights[["weight", "low", "high"]], 0.0
+    if drawn:
+        yield Plot(
+            partial(ranges, drawn),
+            "The weights in order of size, with 95 % intervals. About one interval in twenty "
+            "misses 0 by chance. The weights table has their corrected P values.",
+        )
+    yield from tables
+
+
+def _correlation(result: "Trajectories", evidence: Evidence) -> Blocks:
+    if result.correlations is None:
+        return
+    yield Plot(partial(plots.scatter, evidence.visits), "The visits that have both measures.")
+    yield _shown(
+        result.correlations,
+        f"Correlations with {evidence.visits.value_name}, with intervals from resampling whole "
+        'patients. "Within patients" first takes away each patient\'s means. Two measures that '
+        "both change with time correlate for that reason alone.",
+    )

@@ -1,0 +1,224 @@
+"""The answer, and what to distrust."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from venule.studies.predict.cohort import LEAST_PATIENTS
+from venule.studies.trajectories.associations import ASSOCIATED, EVERYONE
+from venule.studies.trajectories.correlation import PEARSON, WITHIN
+from venule.studies.trajectories.evidence import Evidence
+from venule.studies.trajectories.learning import CARRIED, CONSTANT, FORECAST
+from venule.studies.trajectories.scoring import BETTER, FOLLOW_UPS, NOISE, WORSE, coverage
+from venule.studies.trajectories.subgroups import STABLE
+from venule.studies.wording import counted, listed, percent
+
+_VERBS = {BETTER: "better than", WORSE: "worse than", NOISE: "within noise of"}
+_MOST_NAMED = 4
+_FEW_PATIENTS = 20
+
+
+def number(value: float, digits: int = 3) -> str:
+    """A value with about that many significant digits."""
+    if not math.isfinite(value):
+        return "–"
+    if 0 < abs(value) < 1e-4:
+        return f"{value:.{digits - 1}e}".replace("-", "−")
+    places = max(digits - 1 - math.floor(math.log10(abs(value))), 0) if value else 0
+    return f"{value:,.{places}f}".replace("-", "−")
+
+
+def answer(evidence: Evidence) -> str:
+    """A short paragraph for each part of the study."""
+    parts = (_pooled, _subgroups, _personal, _treatments, _correlations)
+    return "\n\n".join(text for part in parts if (text := " ".join(part(evidence))))
+
+
+def _amount(evidence: Evidence, value: float) -> str:
+    return f"{number(value)} {evidence.visits.units.get(evidence.visits.value_name, '')}".strip()
+
+
+def _against(evidence: Evidence, label: str, other: str, called: str) -> str:
+    row = evidence.scores.compared(label, other)
+    theirs = _amount(evidence, evidence.scores.rmse(other, row["visits"]))
+    return f"{_VERBS[row['finding']]} {called} ({theirs})"
+
+
+def _pooled(evidence: Evidence) -> Iterator[str]:
+    visits, best, scores = evidence.visits, evidence.best_curve, evidence.scores
+    yield (
+        f"In {counted(len(visits.course.time), 'visit')} of {counted(len(visits.ids), 'patient')}, "
+        f'the pooled curve "{best}" predicts the {visits.value_name} of unseen patients with an '
+        f"RMSE of {_amount(evidence, scores.rmse(best))}, "
+        f"{_against(evidence, best, CONSTANT, 'a constant')}."
+    )
+    *others, last = evidence.whole.curves
+    for finding, verb in _VERBS.items():
+        named = [f'"{one}"' for one in others if scores.compared(one, last)["finding"] == finding]
+        if named:
+            yield f'The RMSE of {listed(named)} is {verb} that of "{last}".'
+
+
+def _subgroups(evidence: Evidence) -> Iterator[str]:
+    for label, grouping in evidence.plan.groupings.items():
+        if label not in evidence.whole.partitions:
+            yield f'"{label}" found no subgroups.'
+            continue
+        stable = evidence.stability[label] >= STABLE
+        steady = f"{(~stable).sum()} of them unstable" if stable.any() else "all unstable"
+        text = (
+            f'"{label}" gives {len(stable)} subgroups, {"all stable" if stable.all() else steady}'
+        )
+        if (label, grouping.curve) not in evidence.scores.comparisons.index:
+            yield f"{text}, which cannot be tested without follow-ups."
+            continue
+        row = evidence.scores.compared(label, grouping.curve)
+        ours, theirs = (evidence.scores.rmse(k, row["visits"]) for k in (label, grouping.curve))
+        verdict = {BETTER: "predict better", WORSE: "predict worse", NOISE: "do not predict better"}
+        noise = ", within noise" if row["finding"] == NOISE else ""
+        yield (
+            f"{text}; their curves {verdict[row['finding']]} than one pooled curve "
+            f"({number(ours)} against {_amount(evidence, theirs)} on {row['visits']}{noise})."
+        )
+
+
+def _personal(evidence: Evidence) -> Iterator[str]:
+    scores, best, forecast = evidence.scores, evidence.best_curve, evidence.held.forecast
+    carried = "carrying the last value forward"
+    if (FORECAST, CARRIED) in scores.comparisons.index and forecast:
+        share = coverage(evidence.visits.course, forecast)["share"]
+        yield (
+            "Given a patient's earlier values, the personal forecast of a follow-up has an RMSE of "
+            f"{_amount(evidence, scores.rmse(FORECAST, FOLLOW_UPS))}: "
+            f"{_against(evidence, FORECAST, best, 'the pooled curve')}, and "
+            f"{_against(evidence, FORECAST, CARRIED, carried)}. Its "
+            f"{100 * evidence.plan.level:g} % intervals hold {percent(share)} of the values."
+        )
+    elif FOLLOW_UPS in scores.by_scope:
+        ours = _amount(evidence, scores.rmse(best, FOLLOW_UPS))
+        yield (
+            f"On follow-ups the pooled curve ({ours}) is "
+            f"{_against(evidence, best, CARRIED, carried)}."
+        )
+
+
+def _treatments(evidence: Evidence) -> Iterator[str]:
+    if evidence.associations is None:
+        return
+    tests = evidence.associations.tests.reset_index()
+    main = tests["group"] == EVERYONE
+    if not main.any():
+        yield "No treatment could be tested; the tables say why."
+        return
+    found = tests[main & (tests["finding"] == ASSOCIATED)]
+    correction = f"After correction for {counted(int(main.sum()), 'test')}"
+    if found.empty:
+        yield (
+            f"{correction}, no treatment is associated with the course of "
+            f"{' or '.join(evidence.visits.measures)}. That does not show that none acts."
+        )
+    else:
+        pairs = found.groupby(["treatment", "measure"], sort=False)
+        links = [_link(*names, rows) for names, rows in pairs]
+        if len(links) > _MOST_NAMED:
+            links[_MOST_NAMED - 1 :] = [f"there are {len(links) - _MOST_NAMED + 1} more"]
+        yield f"{correction}, these associations remain: {'; '.join(links)}."
+    if not main.all():
+        count = (tests["finding"][~main] == ASSOCIATED).sum()
+        yield f"Within subgroups, {count or 'none'} of {counted(int((~main).sum()), 'test')} passed."
+
+
+def _link(treatment: Any, measure: Any, rows: Any) -> str:
+    adjusted = rows["weight"].notna()
+    sizes = rows["weight"].where(adjusted, rows["difference"])
+    parts = [
+        f"a {'lower' if size < 0 else 'higher'} {summary}"
+        for summary, size in sizes.groupby(rows["summary"], sort=False).last().items()
+    ]
+    caveat = "" if adjusted.any() else ", but not once the other treatments are allowed for"
+    return f'"{treatment}" goes with {listed(parts)} of {measure}{caveat}'
+
+
+def _correlations(evidence: Evidence) -> Iterator[str]:
+    for other, table in evidence.correlations.items():
+        pair = f"{evidence.visits.value_name} and {other}"
+        overall, within = (table.loc[kind, ["r", "low", "high"]] for kind in (PEARSON, WITHIN))
+        texts = [
+            "{:z.2f} (95 % interval {:z.2f} to {:z.2f})".format(*row).replace("-", "−")
+            for row in (overall, within)
+            if not row.hasnans
+        ]
+        if overall.hasnans:
+            yield f"The correlation of {pair} is undefined: too few patients have both, or one is constant."
+        else:
+            yield f"The correlation of {pair} is {', and within patients '.join(texts)}."
+
+
+def cautions(evidence: Evidence) -> list[str]:
+    """What was noticed in the table, then in the fits."""
+    parts = (_about_curves, _about_subgroups, _about_the_forecast, _about_treatments)
+    return [*evidence.request.cautions, *(text for part in parts for text in part(evidence))]
+
+
+def _about_curves(evidence: Evidence) -> Iterator[str]:
+    if (count := len(evidence.visits.ids)) < _FEW_PATIENTS:
+        yield f"With only {count} patients, even the intervals are rough."
+    for label, curve in evidence.whole.curves.items():
+        if curve.doubts:
+            yield f'In the curve "{label}", {"; ".join(curve.doubts)}.'
+
+
+def _about_subgroups(evidence: Evidence) -> Iterator[str]:
+    for label in evidence.plan.groupings:
+        if (partition := evidence.whole.partitions.get(label)) is None:
+            yield f'"{label}" found no subgroups: {evidence.whole.failures[label].rstrip(".")}.'
+            continue
+        if failed := [fit.failures[label] for fit in evidence.refits if label in fit.failures]:
+            yield (
+                f'"{label}" found no subgroups in {len(failed)} of {len(evidence.refits)} folds, '
+                f"where the pooled curve was scored instead: {failed[0].rstrip('.')}."
+            )
+        if (unstable := np.flatnonzero(evidence.stability[label] < STABLE) + 1).size:
+            yield (
+                f'Resampling the patients does not give back {_subgroup(unstable)} of "{label}", '
+                "so do not read a kind of patient into such a profile or curve."
+            )
+        curves = list(enumerate(partition.curves, 1))
+        if small := [k for k, curve in curves if curve is None]:
+            yield f'Too small for a curve, and given the pooled one: {_subgroup(small)} of "{label}".'
+        if doubts := [(k, curve.doubts[0]) for k, curve in curves if curve and curve.doubts]:
+            each = "; ".join(f"in subgroup {k}, {doubt}" for k, doubt in doubts)
+            yield f'Among the curves of "{label}": {each}.'
+
+
+def _subgroup(numbers: Any) -> str:
+    return f"subgroup{'s' if len(numbers) > 1 else ''} {listed(map(str, numbers))}"
+
+
+def _about_the_forecast(evidence: Evidence) -> Iterator[str]:
+    if FOLLOW_UPS not in evidence.scores.by_scope:
+        yield (
+            f"Fewer than {LEAST_PATIENTS} patients have a second visit, so the curves compare "
+            "different patients and there is no personal forecast."
+        )
+    for fit in (evidence.whole, *evidence.refits):
+        if FORECAST in fit.failures:
+            yield f"There is no personal forecast: {fit.failures[FORECAST].rstrip('.')}."
+            break
+    if forecast := evidence.held.forecast:
+        held = coverage(evidence.visits.course, forecast)
+        if held["share"] < evidence.plan.level - max(2 * held["error"], 0.01):
+            yield (
+                f"The forecast's intervals are too narrow: they hold {percent(held['share'])} of "
+                f"the follow-ups, not {100 * evidence.plan.level:g} %."
+            )
+
+
+def _about_treatments(evidence: Evidence) -> Iterator[str]:
+    if evidence.associations is not None:
+        yield (
+            "An association is not an effect. Unless treatments were given at random, the sicker "
+            "patients may have had more of them, or had them after the change in question."
+        )

@@ -1,0 +1,127 @@
+"""The figures of the trajectories study."""
+
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from venule.contracts.arrays import Floats
+from venule.studies.figures import BLUE, COLOURS, GREY, RED, add_legend, label, panels, short
+from venule.studies.trajectories.evidence import Evidence
+from venule.studies.trajectories.visits import Course, Visits
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_DOTS, _POINTS = 3000, 300
+_USUAL = 0.95  # the share of visits in view where a few late ones would squeeze the rest
+_SHOWN_PATIENTS = 8
+
+
+def _dots(axes: "Axes", x: Floats, y: Floats, colour: str = GREY) -> None:
+    some = np.random.default_rng(0).permutation(len(x))[:_MOST_DOTS]
+    axes.plot(x[some], y[some], ".", color=colour, markersize=4, markeredgewidth=0, alpha=0.35)
+
+
+def usual_end(course: Course) -> float:
+    """The last time worth drawing: the last of all, unless a few visits lie far beyond the rest."""
+    first, usual, last = np.quantile(course.time, [0, _USUAL, 1])
+    return float(usual if usual > first and last - first > 2 * (usual - first) else last)
+
+
+def _label(axes: "Axes", visits: Visits, title: str = "") -> None:
+    label(axes, visits.titled(visits.time_name), visits.titled(visits.value_name), title)
+
+
+def pooled(evidence: Evidence) -> "Figure":
+    """The curves over the visits, with a closer view if the times have a long tail."""
+    course, curves = evidence.visits.course, evidence.whole.curves
+    ends = sorted({usual_end(course), course.time.max()})
+    figure, grid = panels(len(ends), 2, height=3.4, legend=True)
+    titles = [f"the first {100 * _USUAL:g} % of visits", "all visits"] if len(ends) > 1 else [""]
+    for axes, end, title in zip(grid, ends, titles, strict=True):
+        times, shown = np.linspace(course.time.min(), end, _POINTS), course.time <= end
+        _dots(axes, course.time[shown], course.value[shown])
+        styles = zip(curves.values(), cycle(COLOURS), strict=False)
+        lines = [axes.plot(times, curve.at(times), color=colour)[0] for curve, colour in styles]
+        _label(axes, evidence.visits, title)
+    add_legend(figure, lines, list(curves))
+    return figure
+
+
+def residuals(evidence: Evidence, means: Floats) -> "Figure":
+    """Each patient's residuals from the best curve, with the patients in order of their mean."""
+    visits = evidence.visits
+    course, places = visits.course, means.argsort().argsort() + 1.0
+    figure, (axes,) = panels(1, 1, height=2.8, legend=True)
+    left = course.value - evidence.whole.curves[evidence.best_curve].at(course.time)
+    _dots(axes, places[course.patient], left)
+    axes.plot(np.sort(places), np.sort(means), color=BLUE)
+    add_legend(figure, axes.lines[:2], ["visit", "patient's mean"])
+    axes.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
+    label(axes, "patients, by mean residual", f"residual {visits.titled(visits.value_name)}")
+    return figure
+
+
+def subgroups(evidence: Evidence, name: str) -> "Figure":
+    """A panel for each subgroup: its visits, its curve and the pooled curve, on one scale."""
+    course, partition = evidence.visits.course, evidence.whole.partitions[name]
+    course = course.take(course.time <= usual_end(course))
+    figure, grid = panels(len(partition.curves), 3, legend=True)
+    parts = zip(grid, partition.members, partition.curves, strict=True)
+    for number, (axes, members, curve) in enumerate(parts, 1):
+        own = course.take(members[course.patient])
+        times = np.linspace(course.time.min(), course.time.max(), _POINTS)
+        _dots(axes, own.time, own.value)
+        lines = axes.plot(times, partition.pooled.at(times), color=GREY, linestyle="--")
+        times = times[times <= own.time.max(initial=-np.inf)] if curve else times[:0]
+        lines += axes.plot(times, curve.at(times) if curve and len(times) else [], color=BLUE)
+        axes.update_datalim(
+            [(course.time.min(), v) for v in (course.value.min(), course.value.max())]
+        )
+        _label(axes, evidence.visits, f"subgroup {number}: {members.sum():,} patients")
+    add_legend(figure, lines, ["pooled curve", "subgroup's curve"])
+    return figure
+
+
+def choice(estimator: Any) -> "Figure":
+    """The curves by which a clustering estimator chose its number of clusters."""
+    figure, grid = panels(2, 2, height=2.2, left=0.9)
+    curves = {"sum of squares": estimator.inertias_, "silhouette": estimator.silhouettes_}
+    for axes, (name, values) in zip(grid, curves.items(), strict=True):
+        axes.plot(estimator.counts_, values, "o-", color=BLUE, markersize=4)
+        axes.axvline(len(np.unique(estimator.labels_)), color=RED, linewidth=0.9)
+        axes.set_xticks(estimator.counts_)
+        label(axes, "number of subgroups", name)
+    return figure
+
+
+def forecasts(evidence: Evidence) -> "Figure":
+    """Held-out forecasts for some patients, from the best predicted to the worst."""
+    visits, forecast = evidence.visits, evidence.held.forecast
+    assert forecast is not None
+    course = visits.course
+    errors = pd.Series((forecast.mean - course.value) ** 2).groupby(course.patient).mean().dropna()
+    ranks = np.unique(np.linspace(0, len(errors) - 1, _SHOWN_PATIENTS).round().astype(int))
+    figure, grid = panels(len(ranks), 4, height=2.1, legend=True)
+    for axes, patient in zip(grid, errors.sort_values(kind="stable").index[ranks], strict=True):
+        own = course.patient == patient
+        time, (mean, lower, upper) = course.time[own], (values[own] for values in forecast)
+        bars = axes.vlines(time, lower, upper, color=BLUE, alpha=0.35, linewidth=4)
+        lines = axes.plot(time, mean, "_", color=BLUE, markersize=9, markeredgewidth=1.8)
+        lines += axes.plot(time, course.value[own], "o-", color=GREY, markersize=3, linewidth=0.7)
+        _label(axes, visits, short(visits.ids[patient]))
+    names = ["forecast", "measured", f"{100 * evidence.plan.level:g} % interval"]
+    add_legend(figure, [*lines, bars], names)
+    return figure
+
+
+def scatter(visits: Visits) -> "Figure":
+    """The value against each other measure."""
+    figure, grid = panels(len(visits.measures) - 1, 3, height=3.0)
+    for axes, other in zip(grid, visits.measures[1:], strict=True):
+        _dots(axes, visits.all_of(other).value, visits.all_of(visits.value_name).value, BLUE)
+        label(axes, visits.titled(other), visits.titled(visits.value_name))
+    return figure

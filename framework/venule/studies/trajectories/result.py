@@ -1,0 +1,109 @@
+"""The result of the trajectories study."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, final
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from venule.contracts.findings import Findings, Result
+from venule.errors import unknown
+from venule.studies.requests import read_numbers
+from venule.studies.trajectories import findings, headline, summary, tables
+from venule.studies.trajectories.evidence import Evidence
+from venule.studies.trajectories.options import Claim
+from venule.studies.trajectories.scoring import ALL, FOLLOW_UPS, coverage
+from venule.studies.trajectories.subgroups import profile
+
+
+@final
+class Trajectories(Result):
+    """Curves, subgroups, forecasts and associations. What was not asked for is None or empty.
+
+    Attributes:
+        curves: Each curve's errors on the visits that it was fitted to, and its parameters.
+        scores: Each method's RMSE with its 95 % interval, MAE and R², on held-out patients.
+        follow_up_scores: The same without first visits, where the personal methods take part.
+        comparisons: Paired differences in held-out RMSE, each better, worse or within noise.
+        subgroups: The size, stability and curve parameters of each subgroup.
+        profiles: For each way of dividing the patients, feature × subgroup.
+        failures: Why a way of dividing the patients, or the forecaster, gave no result.
+        coverage: The share of held-out follow-ups inside their forecast's interval.
+        forecaster: The personal forecaster, fitted to all the patients.
+        anova: Each treatment against each summary, by group, measure, summary and treatment.
+        weights: The same from regressions on all the treatments at once, in order of size.
+        regressions: Those regressions' R², in the sample and validated, or why one was refused.
+        correlations: The value's correlations with the other measures, by measure and kind.
+    """
+
+    def __init__(self, evidence: Evidence, claims: Sequence[Claim]) -> None:
+        self._evidence, self._claims = evidence, claims
+        whole, held, found = evidence.whole, evidence.held, evidence.associations
+        self.curves = tables.curves(evidence)
+        self.scores = evidence.scores.by_scope[ALL]
+        self.follow_up_scores = evidence.scores.by_scope.get(FOLLOW_UPS)
+        self.comparisons = evidence.scores.comparisons
+        self.subgroups = tables.subgroups(evidence) if whole.partitions else None
+        self.profiles = {
+            label: profile(evidence.plan.groupings[label].features.frame, partition.labels)
+            for label, partition in whole.partitions.items()
+        }
+        self.failures = dict(whole.failures)
+        course = evidence.visits.course
+        self.coverage = coverage(course, held.forecast)["share"] if held.forecast else None
+        self.forecaster = whole.forecaster
+        self.anova = found.anova if found else None
+        self.weights = found.weights if found else None
+        self.regressions = found.regressions if found else None
+        pairs = dict(evidence.correlations)
+        self.correlations = pd.concat(pairs, names=["measure"]) if pairs else None
+
+    @cached_property
+    def patients(self) -> pd.DataFrame:
+        """Each patient's fold, subgroups, residuals from each curve, and summaries."""
+        return tables.patients(self._evidence)
+
+    @cached_property
+    def visits(self) -> pd.DataFrame:
+        """Every visit, with its residuals and its held-out predictions."""
+        return tables.visits(self._evidence)
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame | None:
+        """A personal forecast for each row of the table that has a time but no value."""
+        return tables.forecasts(self._evidence)
+
+    @property
+    def cautions(self) -> list[str]:
+        """What to distrust, or to keep in mind, as at the top of the report."""
+        return headline.cautions(self._evidence)
+
+    def curve(self, label: str, times: ArrayLike) -> "pd.Series[float]":
+        """The pooled curve of that label at these times."""
+        if label not in (curves := self._evidence.whole.curves):
+            raise unknown("curve", label, curves)
+        at = read_numbers("times", times).ravel()
+        return pd.Series(curves[label].at(at), at, name=label)
+
+    def exports(self) -> Mapping[str, Any]:
+        return {"patients": self.patients.reset_index(allow_duplicates=True)}
+
+    def findings(self) -> Findings:
+        evidence, results = self._evidence, summary.results(self, self._evidence)
+        sections = list(findings.sections(self, evidence))
+        claims, unfilled = summary.beside(self._claims, results, evidence.visits.table)
+        names = "patients visits curves comparisons subgroups forecasts anova weights regressions"
+        frames = {name: getattr(self, name) for name in [*names.split(), "correlations"]}
+        frames["scores"] = pd.concat(dict(evidence.scores.by_scope), names=["visits"])
+        return Findings(
+            headline.answer(evidence),
+            [*self.cautions, *unfilled],
+            [*claims, *sections],
+            results,
+            {name: frame for name, frame in frames.items() if frame is not None},
+        )
+
+    def __repr__(self) -> str:
+        lines = [headline.answer(self._evidence), *(f"! {text}" for text in self.cautions)]
+        return "\n".join([*lines, str(self.scores)])

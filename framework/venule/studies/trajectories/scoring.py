@@ -1,0 +1,111 @@
+"""Score the held-out predictions, and compare methods on the same patients."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, final
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from venule.contracts.arrays import Bools
+from venule.contracts.estimator import Forecast
+from venule.studies.agreement import CONFIDENCE
+from venule.studies.predict.cohort import LEAST_PATIENTS
+from venule.studies.predict.metrics import Scoring
+from venule.studies.predict.uncertainty import Resampled, Resampler, holm
+from venule.studies.trajectories.learning import CARRIED, CONSTANT, FORECAST, HeldOut, Plan
+from venule.studies.trajectories.visits import Course
+
+ALL, FOLLOW_UPS = "all visits", "follow-ups"
+BETTER, WORSE, NOISE = "better", "worse", "within noise"
+_COMPARISON = ["visits", "difference", "low", "high", "p", "corrected_p", "finding"]
+
+
+@final
+@attrs.frozen(eq=False)
+class Scores:
+    """``by_scope`` has method × metric for all visits, and for follow-ups if there are enough.
+
+    ``comparisons`` has the paired differences in RMSE, by method and what it is set against.
+    """
+
+    by_scope: Mapping[str, pd.DataFrame]
+    comparisons: pd.DataFrame
+
+    def rmse(self, label: str, scope: str = ALL) -> float:
+        return float(self.by_scope[scope]["rmse"][label])
+
+    def compared(self, label: str, other: str) -> Any:
+        """The row of one comparison."""
+        return self.comparisons.loc[label, other]
+
+
+def has_follow_ups(course: Course) -> bool:
+    """Whether enough patients have a second visit for a score on those to mean something."""
+    return len(np.unique(course.patient[course.later])) >= LEAST_PATIENTS
+
+
+def score(plan: Plan, course: Course, held: HeldOut) -> Scores:
+    """Intervals come from resampling patients. Holm's correction spans each question's tests."""
+    scoring = Scoring(course.value, 0, None, 0.5, relative=False)
+    resampler = Resampler(scoring, course.patient, plan.folds[course.patient][None], plan.seed)
+    scopes: dict[str, Bools] = {ALL: np.ones(len(course.time), bool)}
+    if has_follow_ups(course):
+        scopes[FOLLOW_UPS] = course.later
+    drawn = {
+        scope: {
+            label: resampler.resample(values[None], visits)
+            for label, values in held.predicted.items()
+            if not np.isnan(values[visits]).any()
+        }
+        for scope, visits in scopes.items()
+    }
+    tables = {
+        scope: pd.DataFrame.from_dict(
+            {label: _metrics(resampler, one) for label, one in methods.items()}, orient="index"
+        ).rename_axis("method")
+        for scope, methods in drawn.items()
+    }
+    rows: dict[tuple[str, str], dict[str, Any]] = {}
+    for scope, pairs in _questions(plan, FOLLOW_UPS if FOLLOW_UPS in scopes else ALL):
+        known = drawn[scope]
+        pairs = [(a, b) for a, b in pairs if a in known and b in known]
+        found = [resampler.difference(known[a], known[b], "rmse") for a, b in pairs]
+        for pair, one, p in zip(pairs, found, holm([one["p"] for one in found]), strict=True):
+            finding = NOISE if p >= 1 - CONFIDENCE else BETTER if one["difference"] < 0 else WORSE
+            rows[pair] = {"visits": scope, **one, "corrected_p": p, "finding": finding}
+    index = pd.MultiIndex.from_tuples(list(rows), names=["method", "against"])
+    return Scores(tables, pd.DataFrame(list(rows.values()), index, _COMPARISON))
+
+
+def _metrics(resampler: Resampler, one: Resampled) -> dict[str, float]:
+    found = resampler.intervals(one).to_dict("index")
+    rmse = found["rmse"]
+    others = {name: found[name]["value"] for name in ("mae", "r2")}
+    return {"rmse": rmse["value"], "low": rmse["low"], "high": rmse["high"], **others}
+
+
+def _questions(plan: Plan, latest: str) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    """Each family of comparisons, with the visits on which it is made.
+
+    Subgroups are judged on follow-ups, because a feature may restate the first value.
+    """
+    *others, last = curves = list(plan.curves)
+    yield ALL, [(label, CONSTANT) for label in curves]
+    yield ALL, [(label, last) for label in others]
+    yield latest, [(label, grouping.curve) for label, grouping in plan.groupings.items()]
+    yield latest, [(label, CARRIED) for label in curves]
+    yield latest, [(FORECAST, label) for label in (*curves, CARRIED)]
+
+
+def coverage(course: Course, forecast: Forecast) -> dict[str, float]:
+    """The share of follow-ups inside their intervals, its standard error, and the median width."""
+    later = course.later
+    inside = ((forecast.lower <= course.value) & (course.value <= forecast.upper))[later]
+    share = float(inside.mean())
+    by_patient = np.bincount(course.patient[later], inside - share)
+    return {
+        "share": share,
+        "error": float(np.linalg.norm(by_patient) / len(inside)),
+        "median_width": float(np.median((forecast.upper - forecast.lower)[later])),
+    }
