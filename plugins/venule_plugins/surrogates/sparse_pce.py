@@ -54,7 +54,8 @@ class SparsePce(Surrogate):
 def _fit(points: Points, targets: Floats, to_beat: float) -> Fit:
     validation = cross_validate(pursue, points, targets, to_beat)
     terms, *others = (fit.terms for fit in validation.fits)
-    if len(points) <= 2 * SELECTION_RUNS:
+    beaten = (validation.errors**2).mean(axis=0).sum() >= to_beat
+    if len(points) <= 2 * SELECTION_RUNS and not beaten:
         terms = pursue(points, components(targets), terms)
     regression = Regression(points, terms)
     members = [Polynomial(terms, regression.solve(targets))]

@@ -202,9 +202,34 @@ def full_basis(inputs: int, degree: int) -> Terms:
     return np.vstack([constant_term(inputs), *shells])
 
 
+@numba.njit(cache=True, nogil=True)
+def _number(terms: Terms, where: Ints, firsts: Ints) -> int:
+    """Fill in each term's number and each number's first term, by way of a hash table."""
+    slots = 2 * len(terms) + 1
+    table = np.zeros(slots, np.int64)  # one more than the number of the term in each slot
+    count = 0
+    for t in range(len(terms)):
+        key = 0
+        for i in range(terms.shape[1]):
+            key = (key + terms[t, i]) * 1_000_003 & 0xFFFFFFFF
+        slot = key % slots
+        while table[slot]:
+            other, same = firsts[table[slot] - 1], True
+            for i in range(terms.shape[1]):
+                same &= terms[t, i] == terms[other, i]
+            if same:
+                break
+            slot = (slot + 1) % slots
+        if not table[slot]:
+            firsts[count] = t
+            count += 1
+            table[slot] = count
+        where[t] = table[slot] - 1
+    return count
+
+
 def distinct(terms: Terms) -> tuple[Terms, Ints]:
     """The different terms in order of first appearance, and where each given term is among them."""
-    keys = np.ascontiguousarray(terms).view(f"V{terms.shape[1]}").ravel().tolist()
-    places: dict[bytes, int] = {}
-    where = np.array([places.setdefault(key, len(places)) for key in keys])
-    return np.frombuffer(bytearray().join(places), np.uint8).reshape(-1, terms.shape[1]), where
+    where, firsts = np.empty((2, len(terms)), np.int64)
+    count = _number(np.ascontiguousarray(terms), where, firsts)
+    return terms.take(firsts[:count], axis=0), where

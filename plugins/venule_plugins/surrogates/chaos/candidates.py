@@ -12,6 +12,7 @@ import math
 from functools import lru_cache
 from typing import final
 
+import numba
 import numpy as np
 
 from venule.contracts.arrays import Floats
@@ -31,6 +32,16 @@ _DIRECTIONS = 3
 def _low_order_terms(inputs: int) -> Terms:
     fitting = (z for z in range(2, 7) if math.comb(inputs + z, z) <= _WIDE_STEMS)
     return full_basis(inputs, max(fitting, default=1))
+
+
+@numba.njit(cache=True, nogil=True)
+def _price_cells(by_stem: Floats, by_factor: Floats, prices: Floats) -> None:
+    """The first two arguments have two rows of logarithms: of use, and of visibility."""
+    for s in range(prices.shape[0]):
+        for f in range(prices.shape[1]):
+            rarity = max(-by_stem[0, s] - by_factor[0, f], 0.0)
+            faintness = min(max(1.5 - by_stem[1, s] - by_factor[1, f], 0.0), 7.0)
+            prices[s, f] = LEAST_PRICE + 0.75 * rarity + 1.5 * faintness
 
 
 @final
@@ -63,8 +74,8 @@ class Neighbourhood:
     def pool(self, points: Points, coefficients: Floats, residuals: Floats) -> tuple[Terms, Floats]:
         """The active terms followed by the most promising candidates, and the price of each."""
         unexplained = float((residuals**2).sum()) / len(points)
-        expected = self._expected(coefficients, unexplained, len(points))
-        prices = self._prices(expected * len(points) / unexplained)
+        stem, factor = self._expected(coefficients, unexplained, len(points))
+        prices = self._prices(stem * (len(points) / unexplained), factor)
         wanted = max(_LEAST_POOL, len(self._terms) // 2)
         pool, price = self._best(wanted, self._pulls(points, residuals) / prices, prices)
         # An active term's price is above that of staying, lest it come and go for ever.
@@ -74,7 +85,7 @@ class Neighbourhood:
         self, wanted: int, coefficients: Floats, unexplained: float, runs: int
     ) -> tuple[Terms, Floats]:
         """The active terms followed by the candidates likely to be largest, and their variances."""
-        expected = self._expected(coefficients, unexplained, runs)
+        expected = np.outer(*self._expected(coefficients, unexplained, runs))
         return self._best(wanted, expected.copy(), expected)
 
     def _best(self, wanted: int, scores: Floats, labels: Floats) -> tuple[Terms, Floats]:
@@ -104,32 +115,32 @@ class Neighbourhood:
         by_cell: Floats = pulls.reshape(len(pulls), -1, len(factors)).sum(axis=1)
         return share(by_cell, lengths)
 
-    def _prices(self, visibility: Floats) -> Floats:
+    def _prices(self, stem: Floats, factor: Floats) -> Floats:
         """Prices rise as a cell's stem and factor get rarer, and as it gets less likely to show.
 
-        ``visibility`` is its expected variance over the least that the runs could detect.
+        ``stem`` times ``factor`` is its expected variance over the least that the runs can detect.
         """
-        stems, factors = len(self._stems), len(self._factors)
-        stem_uses = np.bincount(self._cell_stem, minlength=stems) + 0.5
-        factor_uses = np.bincount(self._cell_factor, minlength=factors) + 0.5
-        rarity = np.log((len(self._cell_term) + 1) / stem_uses)[:, None] - np.log(factor_uses)
-        return np.asarray(
-            LEAST_PRICE
-            + 0.75 * np.maximum(rarity, 0)
-            + 1.5 * np.clip(1.5 - np.log(visibility), 0, 7)
-        )
+        stem_uses = np.bincount(self._cell_stem, minlength=len(stem)) + 0.5
+        factor_uses = np.bincount(self._cell_factor, minlength=len(factor)) + 0.5
+        prices = np.empty((len(stem), len(factor)))
+        by_stem = np.log([stem_uses / (len(self._cell_term) + 1), stem])
+        _price_cells(by_stem, np.log([factor_uses, factor]), prices)
+        return prices
 
-    def _expected(self, coefficients: Floats, unexplained: float, runs: int) -> Floats:
-        """A guess at each cell's variance, made without looking at its correlation.
+    def _expected(
+        self, coefficients: Floats, unexplained: float, runs: int
+    ) -> tuple[Floats, Floats]:
+        """Numbers by stem and by factor, whose products guess at each cell's variance.
 
         In a product of functions of one input each, a term's variance is in proportion to that
-        of its stem times that of its factor.
+        of its stem times that of its factor. The guess does not look at the cell's correlation.
         """
         visible = unexplained / runs
         variances = (coefficients**2).sum(axis=1)
         variances[0] = 0
         whole = variances.sum() + unexplained
-        interacting = variances[np.count_nonzero(self._terms, axis=1) > 1].sum() + unexplained
+        ranks = np.bincount(self._cell_term, minlength=len(variances))
+        interacting = variances[ranks > 1].sum() + unexplained
         by_cell = variances[self._cell_term]
 
         stem = 0.3 * np.bincount(self._cell_stem, by_cell, len(self._stems)) + visible
@@ -137,9 +148,9 @@ class Neighbourhood:
         stem *= math.sqrt(interacting / whole) / whole
         stem[0] = 1
 
-        factor = np.bincount(self._cell_factor, by_cell, len(self._factors)) + visible
+        factor: Floats = np.bincount(self._cell_factor, by_cell, len(self._factors)) + visible
         inherited = 0.05 * factor
         for step in range(1, _AHEAD + 1):
             from_lower = inherited[:-step] * (self._below[step:] >= step)
             factor[step:] = np.maximum(factor[step:], from_lower)
-        return np.outer(stem, factor)
+        return stem, factor

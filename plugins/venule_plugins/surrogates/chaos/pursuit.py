@@ -113,7 +113,7 @@ def _improve(
     _stepwise(swept, active, price, LEAST_PRICE, len(points), most, floor)
     kept = np.flatnonzero(active)
     columns = np.concatenate([state.columns[active[:held]], new[: size - held][active[held:]]])
-    return _State(pool[kept], columns, -swept[kept][:, kept], targets)
+    return _State(pool[kept], columns, -swept.take(kept, axis=0).take(kept, axis=1), targets)
 
 
 def pursue(points: Points, targets: Floats, start: Terms | None = None) -> Terms:

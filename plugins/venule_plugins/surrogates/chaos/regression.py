@@ -10,6 +10,7 @@ from venule.contracts.arrays import Floats
 from venule_plugins.surrogates.chaos.basis import Points, Terms
 
 _INFLUENCE_ROWS = 4096
+_RIDGES = np.logspace(-14, 0, 8)
 
 
 def gram(points: Points, terms: Terms) -> Floats:
@@ -26,7 +27,7 @@ def cholesky(matrix: Floats) -> Floats:
     If the runs cannot tell some terms apart, its diagonal is raised just enough to have one.
     """
     diagonal = matrix.diagonal().copy()
-    for ridge in np.logspace(-14, 0, 8):
+    for ridge in _RIDGES:
         np.fill_diagonal(matrix, diagonal * (1 + ridge))
         root, failed = lapack.dpotrf(matrix.T)
         if not failed:
