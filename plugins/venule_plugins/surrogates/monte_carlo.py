@@ -11,6 +11,11 @@ but among surviving pairs: firstᵢ is Var E[Y | Xᵢ] / Var Y for survivors wei
 that a run with the same Xᵢ survives, and totalᵢ is E Var[Y | X₋ᵢ] / Var Y for survivors weighted
 by the chance that a run with the same other inputs does. Where the survivors fill a smaller box,
 these are that box's Sobol indices.
+
+B gives up its last few runs to repeat some of A. If the same ones are lost again, loss depends on
+the inputs. If they give other results, the model is noisy: the samples are then shortened to pay
+for a repeat of A, and mean((A − A′)²) / 2 is taken out of the variances and the totals, so that
+the indices are those of the model's mean.
 """
 
 from collections.abc import Mapping
@@ -28,8 +33,10 @@ from venule_plugins.surrogates.design import Need, SobolSequence, usable
 from venule_plugins.surrogates.outputs import TOO_WIDE, Scale, share, widest, with_whole
 
 _LEAST_PAIRS = 16
+_MOST_REPEATS = 128
 _BLOCKS = 32
 _FEW_RUNS = 30
+_MOSTLY_NOISE = 0.9
 
 _BOX = (
     "Each index is a share of the model's variance, with the inputs varying independently over "
@@ -61,16 +68,29 @@ class MonteCarlo(Surrogate):
         a, b = np.hsplit(SobolSequence(2 * [*inputs.values()], generator).draw(rows), 2)
         on_a = function(a.copy())
         kept_a = usable(on_a, rows)
-        # B gives up its last run to repeat one of A, which shows whether the model is noisy.
-        repeated = int(kept_a.argmax())
-        on_b = function(np.vstack([b[:-1], a[repeated]]))
+        repeats = min(rows // 8, _MOST_REPEATS)
+        on_b = function(np.vstack([b[:-repeats], a[:repeats]]))
         kept_b = usable(on_b, rows)
-        was_repeated, kept_b[-1] = kept_b[-1], False
+        kept_again = kept_b[-repeats:].copy()
+        lost = not (kept_a.all() and kept_b.all())
+        kept_b[-repeats:] = False
         _require_pairs(kept_a & kept_b, rows)
 
-        tallies = {name: _Tally(on_a[name], kept_a, on_b[name], kept_b) for name in on_a}
-        patterns = []
-        lost = not (kept_a.all() and kept_b[:-1].all())
+        twice = kept_a[:repeats] & kept_again
+        noisy = [n for n in on_a if _differs(on_a[n], kept_a, on_b[n][-repeats:], twice)]
+        paired = rows - repeats
+        if noisy:
+            rows = rows * count // (count + 1)
+            a, b, kept_a, kept_b = a[:rows], b[:rows], kept_a[:rows], kept_b[:rows]
+        tallies = {n: _Tally(on_a[n][:rows], kept_a, on_b[n][:rows], kept_b) for n in on_a}
+        if noisy:
+            again = function(a.copy())
+            kept = usable(again, rows)
+            _require_pairs(kept & kept_a, rows)
+            for name in noisy:
+                tallies[name].allow_for_noise(again[name], kept)
+
+        patterns = [_chance_of_overlap(~kept_a[:repeats], ~kept_again)]
         for i in range(count):
             mixed = a.copy()
             mixed[:, i] = b[:, i]
@@ -79,17 +99,20 @@ class MonteCarlo(Surrogate):
             lost |= not kept.all()
             for other in (kept_a, kept_b):
                 _require_pairs(kept & other, rows)
-                patterns.append(_chance_of_overlap(~kept[:-1], ~other[:-1]))
+                patterns.append(_chance_of_overlap(~kept[:paired], ~other[:paired]))
             for name, tally in tallies.items():
                 tally.add(on_mixed[name], kept)
 
-        outputs = {
-            name: tally.indices(count, was_repeated and tally.differs(repeated, on_b[name][-1:]))
-            for name, tally in tallies.items()
-        }
+        outputs = {name: tally.indices(count) for name, tally in tallies.items()}
         if min(patterns) * len(patterns) < 0.01:
             return Analysis(outputs, "survivors", _SURVIVORS)
         return Analysis(outputs, "box", _BOX + _AT_RANDOM * lost)
+
+
+def _differs(output: Floats, kept: Bools, again: Floats, twice: Bools) -> bool:
+    """Whether the first runs gave other results ``again``, in the rows that survived ``twice``."""
+    change = np.abs(again[twice] - output[: len(again)][twice])
+    return bool((change > 1e-9 * np.ptp(output[kept], axis=0).max()).any())
 
 
 def _require_pairs(both: Bools, rows: int) -> None:
@@ -118,6 +141,8 @@ class _Tally:
         self._starts = np.linspace(0, len(on_a), min(_BLOCKS, len(on_a)), False).astype(int)
         variance, gap = self._moments(self._b, self._a)
         self._chance_covariance = variance - gap
+        self._noise: Floats = np.zeros_like(variance)
+        self._noise_share = 0.0
         self._values: list[Floats] = []
         self._errors: list[Floats] = []
 
@@ -139,35 +164,34 @@ class _Tally:
         mean, square, gap = (share(sums(v), runs) for v in (x + y, x**2 + y**2, (x - y) ** 2))
         return with_whole(square - mean**2), with_whole(gap)
 
+    def allow_for_noise(self, again: Floats, kept: Bools) -> None:
+        """Take in a repeat of A, before any ABᵢ."""
+        variance, self._noise = self._moments(self._a, self._scaled(again, kept))
+        self._noise_share = float(share(self._noise, variance)[0, 0])
+
     def add(self, output: Floats, kept: Bools) -> None:
         """Take in the runs of the next ABᵢ."""
         mixed = self._scaled(output, kept)
         variance, gap = self._moments(self._b, mixed)
-        first = share(variance - gap - self._chance_covariance, variance)
+        first = share(variance - gap - self._chance_covariance, variance - self._noise)
         variance, gap = self._moments(self._a, mixed)
-        both = np.array([first, share(gap, variance)])
+        both = np.array([first, share(gap - self._noise, variance - self._noise)])
         self._values.append(both[:, 0])
         self._errors.append(both[:, 1:].std(axis=1) * np.sqrt(len(self._starts) - 1))  # jackknife
 
-    def differs(self, row: int, again: Floats) -> bool:
-        """Whether repeating that row of A gave another result."""
-        return bool((np.abs(self._scale.apply(again) - self._a[0][row]) > 1e-9).any())
-
-    def indices(self, inputs: int, noisy: bool) -> Indices:
+    def indices(self, inputs: int) -> Indices:
         """The indices of all the inputs that were added."""
         if self._scale.constant:
             return self._scale.undefined(inputs)
         value = np.stack(self._values, axis=1)
         margin = stats.t.ppf(0.975, len(self._starts) - 1) * np.stack(self._errors, axis=1)
-        low, high = value - margin, value + margin
+        indices = self._scale.indices(value, value - margin, value + margin)
         remarks: tuple[str, ...] = ()
-        if noisy:
-            low[1] -= high[1].min(axis=0)
+        if self._noise_share:
             remarks = (
-                "The model gave two results for the same inputs. Its noise is part of every "
-                "total index, so their intervals reach down by as much as the smallest of them.",
+                f"Repeated runs differ: noise makes {self._noise_share:.2f} of the variance. "
+                "The indices are those of the model's mean.",
             )
-        indices = self._scale.indices(value, low, high)
         return attrs.evolve(indices, doubts=self._doubts(widest(indices)), remarks=remarks)
 
     def _doubts(self, width: float) -> tuple[str, ...]:
@@ -177,6 +201,8 @@ class _Tally:
                 f"The variance rests on about {carrying:.0f} runs, too few for the intervals to "
                 "hold. Raise the budget; if the output has a long tail, analyse its logarithm.",
             )
+        if self._noise_share > _MOSTLY_NOISE:
+            return ("The output is nearly all noise. Have the model average several runs.",)
         if width > TOO_WIDE:
             return (f"Intervals are up to {width:.2f} wide. Raise the budget, or try sparse-pce.",)
         return ()

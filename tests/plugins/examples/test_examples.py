@@ -27,7 +27,7 @@ TWELVE = [
 
 def run(example, folder):
     command = [sys.executable, "-m", "venule", "run", example, "--out", str(folder)]
-    subprocess.run(command, check=True, capture_output=True)
+    assert not subprocess.run(command, check=True, capture_output=True).stderr
     return (folder / "report.html").read_text("utf-8")
 
 
@@ -55,7 +55,9 @@ def test_the_paper_s_study(tmp_path):
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_eleven_of_the_paper_s_twelve_lead_whatever_the_seed(seed):
-    sa = vn.sensitivity("single-fibre", "aspce", 4060, outputs=FEATURES, seed=seed)
+    with pytest.warns(vn.VenuleWarning, match="extrapolated"):
+        sa = vn.sensitivity("single-fibre", "aspce", 4060, outputs=FEATURES, seed=seed)
+    assert set(sa.fit["verdict"]) == {"extrapolated"}
     assert len(set(sa.ranking.index[:12]) & set(TWELVE)) >= 11
 
 

@@ -147,6 +147,11 @@ def test_monte_carlo_estimates_shares_among_surviving_pairs():
         assert (estimate.high >= truth).all()
 
 
+def test_monte_carlo_notices_a_lost_region_that_no_pair_of_runs_shows():
+    analysis, _ = analyse(MonteCarlo(), lambda x: np.where(x.prod(0) > 0, np.nan, x[0]), 2, 4000)
+    assert analysis.domain == "survivors"
+
+
 def test_monte_carlo_spends_n_times_d_plus_two():
     assert analyse(MonteCarlo(), lambda x: x.sum(0), 27, 290_000)[1] == 290_000
 

@@ -54,6 +54,11 @@ class Evidence:
         whole = self.analysis.domain == "box" or not self.losses.lost
         return "whole box" if whole else "surviving runs"
 
+    @property
+    def extrapolated(self) -> bool:
+        """Whether the indices cover a region in which no run can vouch for them."""
+        return self.losses.patterned and self.domain == "whole box" and bool(self.varying)
+
     @cached_property
     def doubts(self) -> dict[str, list[str]]:
         """For each output whose indices cannot be trusted, why."""
@@ -87,10 +92,12 @@ class Evidence:
         return Population(self.problem, self.accepted, 1 - losses.share, random_failures, constants)
 
     def verdict(self, output: str) -> str:
-        """One word on an output's indices: "constant", "untrusted" or "trusted"."""
+        """One word on an output's indices: "constant", "untrusted", "extrapolated" or "trusted"."""
         if output not in self.varying:
             return "constant"
-        return "untrusted" if output in self.doubts else "trusted"
+        if output in self.doubts:
+            return "untrusted"
+        return "extrapolated" if self.extrapolated else "trusted"
 
     def index_table(self) -> pd.DataFrame:
         """A row for each output and parameter."""

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 
 _MOST_NAMED = 3
 _WORTH_NAMING = 0.01
+_EXTRAPOLATED = (
+    "The first-order and total indices are those of a fit extended over the whole box. Where runs "
+    "were lost nothing checks it, so the model's own indices may lie outside the intervals. The "
+    "effects among the accepted runs need no such fit."
+)
 
 
 def answer(result: "Sensitivity", evidence: Evidence) -> str:
@@ -59,6 +64,15 @@ def _leaders(indices: pd.DataFrame) -> str:
     largest = indices.max(axis=1).nlargest(_MOST_NAMED)
     named = largest[largest >= min(_WORTH_NAMING, largest.iloc[0])]
     return listed(f"{name} ({value:.2f})" for name, value in named.items())
+
+
+def warning(evidence: Evidence) -> str:
+    """Why a result is not trusted, in brief."""
+    if evidence.doubts:
+        doubt = next(iter(evidence.doubts.values()))[0]
+        return f"The indices of {listed(evidence.doubts)} are untrusted. {doubt}"
+    lost = percent(evidence.losses.share)
+    return f"The indices are extrapolated: {lost} of the runs were lost. {_EXTRAPOLATED}"
 
 
 def cautions(result: "Sensitivity", evidence: Evidence) -> list[str]:
@@ -121,6 +135,8 @@ def _lost(result: "Sensitivity") -> str:
         text += f" {first_exception(losses.cause)}"
     if not losses.patterned and result.domain == "whole box":
         return f"{text} No pattern was found in where they lie."
+    if not losses.regions and losses.dependence.empty:
+        text += " They are not lost at random, but no single parameter shows where."
     if losses.regions:
         text += f" Losses are commonest at {listed(map(str, losses.regions[:2]))}."
     if not losses.dependence.empty:
@@ -128,8 +144,5 @@ def _lost(result: "Sensitivity") -> str:
         text += " Among the accepted runs the inputs are dependent: "
         text += listed(f"{one} with {other} (r = {r:+.2f})" for one, other, r in pairs) + "."
     if result.domain == "whole box":
-        return (
-            f"{text} The first-order and total indices describe a fit extended over the whole "
-            "box; they are not shares of the variance among the accepted runs."
-        )
+        return f"{text} {_EXTRAPOLATED}"
     return f"{text} The indices describe the surviving runs, not the whole box."

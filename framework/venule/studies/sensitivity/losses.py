@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import spatial, special
 
 from venule.contracts.arrays import Bools, Floats
 from venule.contracts.parameter import Parameter
@@ -16,6 +16,7 @@ from venule.studies.wording import percent
 
 _FALSE_ALARM = 0.001  # the chance that one search finds a pattern in random losses
 _LEAST_CORRELATION = 0.1
+_MOST_NEIGHBOURS = 2048
 _SOBOL_MARGIN = 1.25  # part of a Sobol design has more large correlations than a random sample
 
 
@@ -56,7 +57,8 @@ class Losses:
 
     ``reasons`` has a row for each kind of failure and each rule of the screen. ``regions`` are
     in order of evidence. ``dependence`` has the pairs of inputs that are correlated among the
-    accepted runs. ``cause`` is the traceback of the first exception, if there was one.
+    accepted runs. ``patterned`` says whether those runs were found to be another population than
+    the whole box. ``cause`` is the traceback of the first exception, if there was one.
     """
 
     runs: int
@@ -65,17 +67,13 @@ class Losses:
     reasons: pd.DataFrame
     regions: Sequence[Region]
     dependence: pd.DataFrame
+    patterned: bool
     cause: str
 
     @property
     def share(self) -> float:
         """The share of runs that were lost."""
         return self.lost / self.runs
-
-    @property
-    def patterned(self) -> bool:
-        """Whether the accepted runs were found to be another population than the whole box."""
-        return bool(self.regions) or not self.dependence.empty
 
 
 def locate_losses(tally: Tally, sample: Runs, varied: Sequence[Parameter]) -> Losses:
@@ -89,7 +87,20 @@ def locate_losses(tally: Tally, sample: Runs, varied: Sequence[Parameter]) -> Lo
     table["commonest at"] = [places.get(reason) or "no pattern found" for reason in table.index]
     regions = find_regions(sample.values, ~outcome.plausible, varied)
     dependence = _dependence(sample.values, outcome.plausible, varied)
-    return Losses(tally.total, tally.failed, tally.lost, table, regions, dependence, tally.cause)
+    patterned = bool(regions) or not dependence.empty or _gather(sample.values, ~outcome.plausible)
+    counts = tally.total, tally.failed, tally.lost
+    return Losses(*counts, table, regions, dependence, patterned, tally.cause)
+
+
+def _gather(values: Floats, lost: Bools) -> bool:
+    """Whether lost runs are nearest neighbours too often, as in a hole that no one input shows."""
+    values, lost = values[:_MOST_NEIGHBOURS], lost[:_MOST_NEIGHBOURS]
+    if lost.sum() < 2:
+        return False
+    ranks = np.argsort(np.argsort(values, axis=0), axis=0)
+    pairs = np.unique(np.sort(spatial.KDTree(ranks).query(ranks, k=2)[1]), axis=0)
+    together = int(lost[pairs].all(axis=1).sum())
+    return bool(special.bdtrc(together - 1, len(pairs), lost.mean() ** 2) < _FALSE_ALARM)
 
 
 def find_regions(values: Floats, lost: Bools, varied: Sequence[Parameter]) -> list[Region]:

@@ -36,6 +36,8 @@ _LOSS_BINS = 20
 def index_bars(indices: pd.DataFrame, outputs: Sequence[str]) -> "Figure":
     """A panel for each of up to twelve outputs, with its leading parameters from the top down."""
     domain = indices["describes"].iloc[0]
+    if (indices["verdict"] == "extrapolated").any():
+        domain += " (extrapolated)"
     kinds = {"total": (BLUE, "total"), "first": (SKY, "first-order")}
     if "first_accepted" in indices:
         kinds = {key: (colour, f"{name}, {domain}") for key, (colour, name) in kinds.items()}

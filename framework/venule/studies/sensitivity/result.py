@@ -54,8 +54,9 @@ class Sensitivity(Result):
         indices: All three with their 95 % intervals, a row for each output and parameter.
         by_point: For each waveform, the indices and intervals of every parameter and point.
         pairs: Second-order indices, pair × output, or None if the surrogate has none.
-        fit: For each output, "trusted", "untrusted" or "constant", with Q² and terms.
-        trusted: Whether no output is untrusted.
+        fit: For each output, "trusted", "extrapolated", "untrusted" or "constant", with Q² and
+            terms. Extrapolated indices cover a region in which the runs were lost.
+        trusted: Whether no output is extrapolated or untrusted.
         domain: What ``first`` and ``total`` describe: "whole box" or "surviving runs".
         losses: How many runs were lost, why and where.
         predictor: The fitted surrogate as a model, or None if there is none.
@@ -72,7 +73,7 @@ class Sensitivity(Result):
         self.by_point = evidence.point_tables()
         self.pairs = evidence.pair_table()
         self.fit = evidence.fit_table()
-        self.trusted = not evidence.doubts
+        self.trusted = not (evidence.doubts or evidence.extrapolated)
         self.domain = evidence.domain
         self.losses = evidence.losses
         function = evidence.analysis.predictor

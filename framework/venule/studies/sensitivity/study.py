@@ -15,12 +15,12 @@ from venule.registry import ModelLike, SurrogateLike
 from venule.studies.agreement import Agreement
 from venule.studies.requests import read_drives, read_times
 from venule.studies.sensitivity.evidence import Evidence
+from venule.studies.sensitivity.headline import warning
 from venule.studies.sensitivity.ledger import Ledger
 from venule.studies.sensitivity.losses import locate_losses
 from venule.studies.sensitivity.options import Reference, SubsetRequest, read_table
 from venule.studies.sensitivity.problem import Problem, Runs, choose_outputs, choose_parameters
 from venule.studies.sensitivity.result import Sensitivity
-from venule.studies.wording import listed
 
 _SEED_STREAM, _HOLDOUT_STREAM = 1, 2
 _DEFAULT_BUDGET = (1024, 4096)
@@ -107,12 +107,7 @@ def sensitivity(
     )
     result = Sensitivity(evidence, reference)
     if not result.trusted:  # a script that goes straight to the numbers sees no report or repr
-        doubt = next(iter(evidence.doubts.values()))[0]
-        warnings.warn(
-            f"The indices of {listed(evidence.doubts)} are untrusted. {doubt}",
-            VenuleWarning,
-            stacklevel=2,
-        )
+        warnings.warn(warning(evidence), VenuleWarning, stacklevel=2)
     if reference and reference.subset_budget:
         result.reference_check = result.check(
             list(reference.indices), budget=reference.subset_budget

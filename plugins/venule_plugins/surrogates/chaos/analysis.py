@@ -25,6 +25,8 @@ Fitter = Callable[[Points, Floats, float], Fit]
 
 TRUSTED_Q2 = 0.9
 _NOTABLY_WIDE = 0.2
+# With most of the box lost, wide intervals are the answer to expect, until they say nothing.
+_TOO_WIDE_IF_MOSTLY_LOST = 0.8
 _MOSTLY_UNSEEN = 20
 _EXTRAPOLATION = (
     "the polynomial fits the runs, but they leave open how it goes on in a lost region or the tail "
@@ -76,6 +78,7 @@ def analyse_design(
     inputs = len(design.laws)
     lost = len(design) < design.spent
     extrapolates = lost or not all(isinstance(law, Uniform) for law in design.laws)
+    too_wide = _TOO_WIDE_IF_MOSTLY_LOST if 2 * len(design) < design.spent else TOO_WIDE
     indices, expansions = {}, {}
     with progress.task("Fitting polynomials", len(design.outputs)) as advance:
         for name, output in design.outputs.items():
@@ -91,7 +94,7 @@ def analyse_design(
                 expansions[name] = Expansion(basis, fit.polynomial, scale)
                 others = alternatives(fit, targets, generator) if extrapolates else []
                 found = scale.indices(*index_bounds(fit, targets, others))
-                indices[name] = _judge(found, fit, targets, remedy, extrapolates)
+                indices[name] = _judge(found, fit, targets, remedy, extrapolates, too_wide)
             advance(1)
     meaning = (
         "Each index is a share of the variance of a polynomial fitted to the runs, with the "
@@ -114,7 +117,9 @@ def _best_fit(
     return best
 
 
-def _judge(indices: Indices, fit: Fit, targets: Floats, remedy: str, extrapolates: bool) -> Indices:
+def _judge(
+    indices: Indices, fit: Fit, targets: Floats, remedy: str, extrapolates: bool, too_wide: float
+) -> Indices:
     doubts: list[str] = []
     remarks: list[str] = []
     width = widest(indices)
@@ -129,7 +134,7 @@ def _judge(indices: Indices, fit: Fit, targets: Floats, remedy: str, extrapolate
     elif width > _NOTABLY_WIDE:
         cause = _EXTRAPOLATION if extrapolates else "the runs are few. Raise the budget"
         note = f"Intervals are up to {width:.2f} wide: {cause}."
-        (doubts if width > TOO_WIDE else remarks).append(note)
+        (doubts if width > too_wide else remarks).append(note)
     poor = (fit.errors**2).mean(axis=0) > (1 - TRUSTED_Q2) * fit.unseen.var(axis=0)
     if poor.any() and not doubts:
         remarks.append(

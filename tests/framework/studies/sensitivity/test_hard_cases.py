@@ -9,6 +9,8 @@ from scipy import stats
 
 import venule as vn
 
+pytestmark = pytest.mark.filterwarnings("ignore:The indices are extrapolated")
+
 BOX = dict.fromkeys(["x1", "x2", "x3"], (-np.pi, np.pi))
 SQUARE = {"a": (0, 1), "b": (0, 1)}
 ISHIGAMI_TOTALS = [0.5576, 0.4424, 0.2437]
@@ -73,6 +75,33 @@ def test_a_cut_off_is_named_and_the_domain_is_stated(surrogate, budget, domain):
     assert set(sa.indices["describes"]) == {domain}
     assert "x3 above 2." in repr(sa)
     assert "Among the accepted runs" in sa.findings().answer
+
+
+@pytest.mark.parametrize("surrogate", ["sparse-pce", "aspce", "gpce"])
+@pytest.mark.parametrize(
+    "lost", [lambda a, b: a > 0.5, lambda a, b: (a > 0.5) ^ (b > 0.5)], ids=["half", "chequered"]
+)
+def test_a_perfect_fit_is_not_trusted_where_no_run_checks_it(surrogate, lost):
+    with pytest.warns(vn.VenuleWarning, match="may lie outside the intervals"):
+        sa = study(lambda a, b: np.where(lost(a, b), np.nan, a + b), SQUARE, surrogate=surrogate)
+    assert not sa.trusted
+    assert set(sa.indices["verdict"]) == {"extrapolated"}
+    assert "extrapolated" in sa.findings().answer
+
+
+@pytest.mark.parametrize(
+    "noisy",
+    [lambda mean, luck: mean + luck, lambda mean, luck: 1.0 * (luck < mean)],
+    ids=["added", "yes or no"],
+)
+def test_monte_carlo_gives_the_indices_of_a_noisy_model_s_mean(noisy):
+    def function(a, b, inert, seed):
+        return noisy((a + 2 * b) / 3, seed / 2**32)
+
+    sa = study(function, SQUARE | {"inert": (0, 1)}, 200_000, surrogate="monte-carlo")
+    assert sa.evaluations <= 200_000
+    assert "noise" in sa.cautions[0]
+    np.testing.assert_allclose([sa.first["y"], sa.total["y"]], [[0.2, 0.8, 0]] * 2, atol=0.08)
 
 
 def test_losses_at_both_ends_or_in_a_band_are_located():
@@ -140,7 +169,7 @@ def test_the_interval_of_an_inert_input_includes_zero(surrogate):
 
 
 def test_a_function_that_no_polynomial_fits_is_untrusted_everywhere():
-    with pytest.warns(UserWarning, match="untrusted"):
+    with pytest.warns(vn.VenuleWarning, match="untrusted"):
         sa = study(lambda a, b: np.sin(900 * a * b), SQUARE, 200)
     assert not sa.trusted
     assert set(sa.indices["verdict"]) == {"untrusted"}

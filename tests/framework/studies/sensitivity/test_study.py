@@ -16,7 +16,7 @@ class Screened(vn.Model):
     """y = a, accepted only where a and b are close."""
 
     parameters = tuple(vn.Parameter(name, (0, 1)) for name in "abc")
-    rules = {"close": "a and b differ by under 0.2"}  # noqa: RUF012
+    rules = {"close": "a and b differ by under 0.2"}
 
     def run(self, batch):
         a, b, _ = batch.values.T
@@ -77,6 +77,7 @@ def test_the_predictor_is_a_model_confined_to_the_ranges():
         vn.simulate(predictor, {"a": 3})
 
 
+@pytest.mark.filterwarnings("ignore:The indices are extrapolated")
 def test_a_screen_makes_inputs_dependent_unless_switched_off():
     sa = vn.sensitivity(Screened(), budget=1024)
     assert sa.losses.reasons.loc["close", "share"] == pytest.approx(0.8**2, abs=0.03)
@@ -112,6 +113,7 @@ def test_a_signal_of_the_heart_at_given_times():
     assert vn.simulate(sa.predictor).waveforms().index.tolist() == [0, 200]
 
 
+@pytest.mark.filterwarnings("ignore:The indices are extrapolated")
 def test_names_with_dollars_are_drawn_as_text():
     name = r"$\bad{$"
 

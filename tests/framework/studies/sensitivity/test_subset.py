@@ -3,6 +3,8 @@ import pytest
 
 import venule as vn
 
+pytestmark = pytest.mark.filterwarnings("ignore:The indices are extrapolated")
+
 WEIGHTS = {"a": 10, "b": 0.3, "c": 5, "d": 1.5, "e": 0, "f": 2}
 CUBE = dict.fromkeys("abc", (-1, 1))
 
@@ -86,7 +88,7 @@ def test_failures_that_strike_at_random_do_not_count_against_a_subset():
 
 
 def test_failures_that_only_look_random_in_the_full_model_do_count():
-    sa = study(lambda a, b, c: np.where(a * (b - 0.01) * (c - 0.01) > 0, np.nan, a))
+    sa = study(lambda a, b, c: np.where(np.cos(1e5 * b * c) > 0, np.nan, a))
     assert not sa.losses.patterned
     assert not sa.check(["a"]).confirmed
 
