@@ -61,7 +61,7 @@ def read_cohort(folder: Path, radiomics: bool) -> Cohort:
     scans = _scans(volumes, _scan_times(_open(folder, _TIMES)))
     first = scans.drop_duplicates("patient").set_index("patient").loc[patients.index]
     elapsed = scans["taken"] - scans["patient"].map(first["taken"])
-    scans["time"] = elapsed / pd.Timedelta(hours=1)
+    scans["time"] = elapsed.to_numpy() / np.timedelta64(1, "h")
     scans["time"] += scans["patient"].map(patients["onset_interval"])
     notes = _wrong_serials(patients.pop("serial"), first["serial"], scans)
     if radiomics:
@@ -121,7 +121,7 @@ def _patients(table: pd.DataFrame) -> pd.DataFrame:
 
 def _translated(table: pd.DataFrame, heading: str, words: Mapping[str, str]) -> "pd.Series[Any]":
     column = table[find_column(table, heading)]
-    english = column.map(words)
+    english: pd.Series[Any] = column.map(words)
     refuse(column, (english.isna() & column.notna()).to_numpy(), f"must be {' or '.join(words)}")
     return english
 
@@ -159,18 +159,17 @@ def _scan_times(table: pd.DataFrame) -> "pd.Series[Any]":
         times.append(pd.Series(taken.to_numpy()[given], serials[given]))
     if not times:
         raise InputError(
-            f'{place(table)}: unexpected layout; it needs pairs of "{_TIME}" and "{_SERIAL}" columns'
+            f'{place(table)}: unexpected layout; it needs "{_TIME}" and "{_SERIAL}" columns'
         )
     return pd.concat(times)
 
 
 def _scans(table: pd.DataFrame, times: "pd.Series[Any]") -> pd.DataFrame:
     """A row for each measured scan, with the first scans on top."""
-    blocks, seen, ids = [], set[float](), _ids(table).to_numpy()
-    starts = [at for at, name in enumerate(table.columns) if _SERIAL in name or at == 1]
-    if not starts:
-        _check_heading(table, 1, _SERIAL)
-    for start in starts:
+    seen, ids = set[float](), _ids(table).to_numpy()
+    blocks: list[pd.DataFrame] = []
+    last = max((at for at, name in enumerate(table.columns) if name.startswith(_BLOCK)), default=1)
+    for start in range(1, max(last, 1) + 1, len(_BLOCK) + 1):
         names = [_check_heading(table, start + i, h) for i, h in enumerate((_SERIAL, *_BLOCK))]
         part = table[names]
         part.attrs = table.attrs | {"repeated": ()}  # the headings recur in every block
@@ -186,10 +185,9 @@ def _scans(table: pd.DataFrame, times: "pd.Series[Any]") -> pd.DataFrame:
         repeated = (block["serial"].duplicated() | block["serial"].isin(seen)).to_numpy()
         refuse(part[names[0]], measured & repeated, "is the serial of two scans; correct one")
         seen.update(block["serial"][measured])
-        blocks.append(block)
+        blocks.append(block[measured])
         early = (block["taken"] < blocks[0]["taken"]).to_numpy()
         refuse(part[names[0]], measured & early, "is dated before the first scan in the appendix")
-        blocks[-1] = block if start == 1 else block[measured]
     return pd.concat(blocks, ignore_index=True)
 
 

@@ -92,7 +92,8 @@ class FuzzyCMeans(CentreClusterer):
                 weights **= self.exponent
                 sums += weights @ block[:-1].T
                 objective += float(np.vdot(weights, distances))
-            before, centres = centres, sums[:, :-1] / sums[:, -1:]
+            before, total = centres, sums[:, -1:]
+            centres = np.divide(sums[:, :-1], total, out=before.copy(), where=total > 0)
             if ((centres - before) ** 2).sum(axis=1).max() <= least:
                 break
         return centres, objective

@@ -19,6 +19,7 @@ from venule_plugins.estimators.clustering.centres import (
 )
 
 _CURVES = ("counts_", "inertias_", "silhouettes_")
+_ROUND_OFF = 1e-12
 
 
 @final
@@ -26,7 +27,7 @@ class KMeans(CentreClusterer):
     """The best of ``starts`` runs of Lloyd's method from k-means++ centres.
 
     ``clusters`` is a number, or the rule that chooses one up to ``most_clusters``. The elbow is
-    the count whose sum of squares lies farthest below the straight line between the curve's ends.
+    the count whose log sum of squares lies farthest below the line between that curve's ends.
     ``inertia_`` is the sum of squared distances to the centres. After a rule, ``inertias_`` and
     ``silhouettes_`` hold the curves over ``counts_``; one cluster has no silhouette (NaN).
     """
@@ -46,8 +47,8 @@ class KMeans(CentreClusterer):
         self.seed = seed
 
     def find_centres(self, points: Floats, generator: np.random.Generator) -> Floats:
-        for name in _CURVES:
-            vars(self).pop(name, None)
+        for name in vars(self).keys() & _CURVES:
+            delattr(self, name)
         # Threads only slow the many small runs, and make the sums depend on the machine.
         with threadpool_limits(1):
             if isinstance(self.clusters, str):
@@ -79,16 +80,22 @@ class KMeans(CentreClusterer):
             )
         check_count("most_clusters", self.most_clusters, 3)
         some = sample(points, self.most_clusters, generator)
-        most = min(self.most_clusters, len(distinct_rows(some, 2)))
+        most = min(self.most_clusters, len(distinct_rows(some, 2)), max(len(some) // 2, 2))
         self.counts_ = np.arange(1, most + 1)
         fits = [self._run(points, some, count) for count in range(1, most + 1)]
         self.inertias_ = np.array([fit.inertia_ for fit in fits])
         self.silhouettes_ = _silhouettes(generator.permutation(some)[:SAMPLE_ROWS], fits)
         if self.clusters == "elbow":
-            merit = np.linspace(self.inertias_[0], self.inertias_[-1], most) - self.inertias_
-        else:
-            merit = np.nan_to_num(self.silhouettes_, nan=-1)
-        return fits[1 + int(merit[1:].argmax())]
+            return fits[_elbow(self.inertias_)]
+        return fits[1 + int(np.nan_to_num(self.silhouettes_[1:], nan=-1).argmax())]
+
+
+def _elbow(inertias: Floats) -> int:
+    if len(inertias) == 2 or inertias[-1] <= _ROUND_OFF * inertias[0]:
+        return len(inertias) - 1
+    # Without the logarithm, the first drops hide the later ones, and distinct clusters are merged.
+    curve = np.log(inertias)
+    return 1 + int((np.linspace(curve[0], curve[-1], len(curve)) - curve)[1:-1].argmax())
 
 
 def _silhouettes(points: Floats, fits: list[Any]) -> Floats:

@@ -95,12 +95,10 @@ class Lowess(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         last = max(int(self.span * len(inputs) + _ROUND_OFF), 2) - 1
         for place, knot in enumerate(self.knots_):
             offsets = inputs - knot
-            radius = np.partition(np.abs(offsets), last)[last]
+            radius = float(np.partition(np.abs(offsets), last)[last])
             if radius > 0:
-                near, width = (
-                    np.abs(offsets) <= radius,
-                    self.bandwidth or radius / _WIDTHS_PER_RADIUS,
-                )
+                near = np.abs(offsets) <= radius
+                width = self.bandwidth or radius / _WIDTHS_PER_RADIUS
                 curve[place] = _line_at_zero(offsets[near] / width, values[near])
         return curve
 

@@ -8,8 +8,8 @@ from scipy.special import roots_hermitenorm, stdtrit
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from venule import Limits
-from venule.contracts.arrays import Bools, Floats, Ints
+from venule import InputError, Limits
+from venule.contracts.arrays import Floats, Ints
 from venule.contracts.estimator import Forecast
 from venule.estimation import check_number, splits
 from venule_plugins.estimators.curves.kalman import Spread
@@ -17,7 +17,8 @@ from venule_plugins.estimators.curves.process import Curve, Process, Visits, lea
 from venule_plugins.estimators.curves.rows import measured, read_input, read_values
 from venule_plugins.estimators.curves.scales import TimeScale, ValueScale
 
-_LEAST_ROWS = 5
+_LEAST_ROWS, _LEAST_PATIENTS = 5, 3
+_FEW_ROWS, _FOLDS = 250, 4
 _NODES = 15
 
 
@@ -34,10 +35,15 @@ class PersonalCurve(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Learn from the times ``X``, values ``y`` and patients ``groups``. NaN values are skipped."""
+        """Learn from times ``X``, values ``y`` and patients ``groups``. NaN is skipped."""
         times, self.input_name_ = read_input(X)
         visits, _ = _line_up(times, y, groups)
         visits = visits.take(np.flatnonzero(measured(visits.values, _LEAST_ROWS)))
+        if (count := len(visits.ranked_patients())) < _LEAST_PATIENTS:
+            raise InputError(
+                f"too few patients have a value: {count}; it takes {_LEAST_PATIENTS} to tell a "
+                "patient's own course from the population's"
+            )
         process = learn(visits)
         curve, _ = process.estimate(visits)
         # Plain numbers and arrays, so that the fitted estimator can be saved.
@@ -46,9 +52,8 @@ class PersonalCurve(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.fanning_, self.knots_ = process.fanning, process.knots
         self.spread_, self.curve_ = process.spread._asdict(), curve._asdict()
         self.never_negative_ = bool((visits.values >= 0).all())
-        mean, deviation = self._scaled(visits)
-        errors = np.abs(process.value_scale(visits.values) - mean) / deviation
-        later = _any_earlier(visits, ~np.isnan(visits.values))
+        errors = _errors(visits, process, curve)
+        later = visits.any_earlier(~np.isnan(visits.values))
         self.errors_ = [np.sort(errors[~later]), np.sort(errors[later])]
         return self
 
@@ -59,19 +64,21 @@ class PersonalCurve(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self.forecast(times, np.full(len(times), np.nan), None).mean
 
     def forecast(self, X: Any, y: Any, groups: Any, level: float = 0.95) -> Forecast:
-        """Each row's mean and limits, from the population and its patient's strictly earlier rows."""
+        """Each row's mean and limits, from the population and its patient's earlier rows."""
         check_is_fitted(self)
         check_number("level", level, Limits(0, 1, open=True))
         visits, order = _line_up(read_input(X, self.input_name_)[0], y, groups)
         if not len(self.errors_[1]):
             visits = visits._replace(values=np.full(len(order), np.nan))
-        mean, deviation = self._scaled(visits)
-        later = _any_earlier(visits, ~np.isnan(visits.values))
+        time_scale, scale = TimeScale(**self.time_scale_), ValueScale(**self.value_scale_)
+        process = Process(time_scale, scale, self.fanning_, Spread(**self.spread_), self.knots_)
+        mean, deviation = process.predict(visits, Curve(**self.curve_))
+        later = visits.any_earlier(~np.isnan(visits.values))
         reach = np.where(later, *(_reach(errors, level) for errors in self.errors_[::-1]))
-        signed = _any_earlier(visits, visits.values < 0) | (not self.never_negative_)
-        floor, scale = np.where(signed, -np.inf, 0), ValueScale(**self.value_scale_)
+        signed = visits.any_earlier(visits.values < 0) | (not self.never_negative_)
+        floor = np.where(signed, -np.inf, 0)
 
-        def value(deviations: Floats) -> Floats:
+        def value(deviations: Floats | float) -> Floats:
             values = np.empty(len(order))
             values[order] = np.maximum(scale.undo(mean + deviations * deviation), floor)
             return values
@@ -79,13 +86,6 @@ class PersonalCurve(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         nodes, weights = roots_hermitenorm(_NODES)
         expected = (weights / weights.sum()) @ np.array([value(node) for node in nodes])
         return Forecast(expected, value(-reach), value(reach))
-
-    def _scaled(self, visits: Visits) -> tuple[Floats, Floats]:
-        scales = TimeScale(**self.time_scale_), ValueScale(**self.value_scale_)
-        process = Process(*scales, self.fanning_, Spread(**self.spread_), self.knots_)
-        mean, deviation = process.predict(visits, Curve(**self.curve_))
-        first = _first_at_time(visits)
-        return mean[first], deviation[first]
 
 
 def _line_up(times: Floats, y: Any, groups: Any) -> tuple[Visits, Ints]:
@@ -95,19 +95,16 @@ def _line_up(times: Floats, y: Any, groups: Any) -> tuple[Visits, Ints]:
     return Visits(patients, times, values).take(order), order
 
 
-def _first_at_time(visits: Visits) -> Ints:
-    """For each row, the first one of the same patient and time."""
-    new = np.ones(len(visits.times), dtype=bool)
-    new[1:] = (np.diff(visits.patients) != 0) | (np.diff(visits.times) != 0)
-    return np.flatnonzero(new)[new.cumsum() - 1]
-
-
-def _any_earlier(visits: Visits, marked: Bools) -> Bools:
-    """Whether the row's patient has a marked row at a strictly earlier time."""
-    above = marked.cumsum() - marked
-    own_start = np.searchsorted(visits.patients, visits.patients)
-    found: Bools = above[_first_at_time(visits)] > above[own_start]
-    return found
+def _errors(visits: Visits, process: Process, curve: Curve) -> Floats:
+    """The training errors. A small table is fitted too well, so its patients are held out."""
+    errors, patients = process.errors(visits, curve), visits.ranked_patients()
+    for fold in range(min(_FOLDS, len(patients)) if len(errors) < _FEW_ROWS else 0):
+        held = np.isin(visits.patients, patients[fold::_FOLDS])
+        rest = visits.take(np.flatnonzero(~held))
+        if len(rest.times) >= _LEAST_ROWS:
+            other = learn(rest)
+            errors[held] = other.errors(visits.take(np.flatnonzero(held)), other.estimate(rest)[0])
+    return errors
 
 
 def _reach(errors: Floats, level: float) -> float:

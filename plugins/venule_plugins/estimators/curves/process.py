@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from scipy.optimize import minimize
 
-from venule.contracts.arrays import Floats, Ints
+from venule.contracts.arrays import Bools, Floats, Ints
 from venule_plugins.estimators.curves.kalman import Spread, one_step
 from venule_plugins.estimators.curves.scales import (
     TimeScale,
@@ -47,6 +47,26 @@ class Visits(NamedTuple):
         """These rows."""
         return Visits(self.patients[rows], self.times[rows], self.values[rows])
 
+    def ranked_patients(self) -> Ints:
+        """The patients by their number of rows, then their values: the same for any row order."""
+        counts = np.bincount(self.patients)
+        order = np.lexsort([np.bincount(self.patients, self.values), counts])
+        present: Ints = order[counts[order] > 0]
+        return present
+
+    def first_at_time(self) -> Ints:
+        """For each row, the first one of the same patient and time."""
+        new = np.ones(len(self.times), dtype=bool)
+        new[1:] = (np.diff(self.patients) != 0) | (np.diff(self.times) != 0)
+        return np.flatnonzero(new)[new.cumsum() - 1]
+
+    def any_earlier(self, marked: Bools) -> Bools:
+        """Whether the row's patient has a marked row at a strictly earlier time."""
+        above = marked.cumsum() - marked
+        own_start = np.searchsorted(self.patients, self.patients)
+        found: Bools = above[self.first_at_time()] > above[own_start]
+        return found
+
 
 class Curve(NamedTuple):
     """The population curve at its knots, its covariance, and the variance that scales `Spread`."""
@@ -85,12 +105,18 @@ class Process:
         return Curve(heights, variance * inverse, float(variance)), float(cost)
 
     def predict(self, visits: Visits, curve: Curve) -> tuple[Floats, Floats]:
-        """Each row's mean and deviation on the value scale, given the rows above it."""
+        """Each row's mean and deviation on the value scale, given the patient's earlier rows."""
         series, predicted, variances = self._filter(visits)
         unexplained = (series - predicted)[:, :-1]
         of_curve = ((unexplained @ curve.covariance) * unexplained).sum(axis=1)
         mean = predicted[:, -1] + unexplained @ curve.heights
-        return mean, np.sqrt(curve.variance * variances + of_curve)
+        first = visits.first_at_time()
+        return mean[first], np.sqrt(curve.variance * variances + of_curve)[first]
+
+    def errors(self, visits: Visits, curve: Curve) -> Floats:
+        """How far each value is from its forecast, in standard deviations."""
+        mean, deviation = self.predict(visits, curve)
+        return np.abs(self.value_scale(visits.values) - mean) / deviation
 
     def _filter(self, visits: Visits) -> tuple[Floats, Floats, Floats]:
         times, knots = self.time_scale(visits.times), self.time_scale(self.knots)
@@ -125,15 +151,19 @@ def learn(visits: Visits) -> Process:
         shift = (len(some.times) - len(knots)) * np.log(size)
         return float(process(settings).estimate(some)[1] - shift + penalty) / len(some.times)
 
-    options = {"ftol": 1e-7, "eps": 1e-6, "maxiter": 100}
-    best = minimize(cost, usual, method="L-BFGS-B", bounds=bounds.tolist(), options=options)
+    best = minimize(
+        cost,
+        usual,
+        method="L-BFGS-B",
+        bounds=bounds.tolist(),
+        options={"ftol": 1e-7, "eps": 1e-6, "maxiter": 100},
+    )
     return attrs.evolve(process(best.x), knots=choose_knots(visits.times))
 
 
 def _search_rows(visits: Visits) -> Ints:
-    """Evenly spread patients, with long courses thinned, whatever the order of the table."""
-    counts = np.bincount(visits.patients)
-    order = np.lexsort([np.bincount(visits.patients, visits.values), counts])
+    """Evenly spread patients, with long courses thinned."""
+    counts, order = np.bincount(visits.patients), visits.ranked_patients()
     chosen = []
     # Patients seen once say nothing about change, so they must not crowd out the others.
     for among in (order[counts[order] == 1], order[counts[order] > 1]):
@@ -141,4 +171,5 @@ def _search_rows(visits: Visits) -> Ints:
         chosen.append(among[:: max(step, 1)])
     rows = np.flatnonzero(np.isin(visits.patients, np.concatenate(chosen)))
     visit = rows - np.searchsorted(visits.patients, visits.patients[rows])
-    return rows[visit % (1 + len(rows) // (4 * _SEARCH_ROWS)) == 0]
+    thinned: Ints = rows[visit % (1 + len(rows) // (4 * _SEARCH_ROWS)) == 0]
+    return thinned

@@ -48,7 +48,8 @@ class ValueScale:
     def undo(self, scaled: Floats) -> Floats:
         """The values in their own unit."""
         angle = np.arcsinh(self.power * scaled) / self.power
-        return self.knee * np.sinh(angle.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT))
+        values: Floats = self.knee * np.sinh(angle.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT))
+        return values
 
     def log_slope(self, values: Floats) -> float:
         """The mean logarithm of the derivative, which makes scales comparable by likelihood."""
