@@ -16,6 +16,7 @@ _ELEMENTS = (
     Parameter("Z", (0.01, 0.15), "mmHg·s/mL", 0.05, _POSITIVE, "characteristic impedance"),
     Parameter("L", (0.001, 0.02), "mmHg·s²/mL", 0.005, _POSITIVE, "inertance, in parallel with Z"),
 )
+_WIDE = {"R": (0.05, 10), "C": (0.05, 10), "Z": (0.002, 0.5), "L": (0.0001, 0.1)}
 _START = Parameter("p_init", (40, 140), "mmHg", 80, meaning="pressure across C at the first sample")
 
 
@@ -64,7 +65,6 @@ class Windkessel(ode.OdeModel):
     signals = {"pressure": "mmHg"}
     features = dict.fromkeys(["p_sys", "p_dia", "p_mean"], "mmHg")
     plausible = {**dict.fromkeys([*signals, *features], (0, 350)), "flow": (-1000, 3000)}
-    wide_ranges = {"R": (0.05, 10), "C": (0.05, 10), "Z": (0.002, 0.5), "L": (0.0001, 0.1)}
 
     @property
     def system(self) -> ode.System:
@@ -73,6 +73,10 @@ class Windkessel(ode.OdeModel):
     @property
     def parameters(self) -> Sequence[Parameter]:
         return _ELEMENTS[: self.elements] + (() if self.steady else (_START,))
+
+    @property
+    def wide_ranges(self) -> Mapping[str, tuple[float, float]]:
+        return {p.name: _WIDE[p.name] for p in _ELEMENTS[: self.elements]}
 
     def inputs(self, batch: Batch) -> Mapping[str, Floats | float]:
         return {**self.columns(batch), "duration": batch.drives["flow"].times[-1]}
