@@ -1,6 +1,7 @@
-"""Check an estimator's options, which scikit-learn leaves until `fit`."""
+"""Check and complete an estimator's options, which scikit-learn leaves until `fit`."""
 
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -12,3 +13,10 @@ def check_number(name: str, value: object, limits: Limits) -> None:
     """Refuse an option that is not a finite number within ``limits``."""
     if not (isinstance(value, Real) and limits.allow(np.array(float(value)))):
         raise InputError(f"{name} must be a number that is {limits}, not {value!r}")
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """The estimator, with no ``random_state`` of its parts left to the global generator."""
+    options = estimator.get_params()
+    unset = [k for k in options if k.split("__")[-1] == "random_state" and options[k] is None]
+    return estimator.set_params(**dict.fromkeys(unset, seed))

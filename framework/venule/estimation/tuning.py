@@ -13,6 +13,7 @@ from venule.contracts.optimizer import Objective, Optimizer
 from venule.errors import InputError, RunError
 from venule.estimation import patients, splits
 from venule.estimation.learners import target_column
+from venule.estimation.options import seeded
 from venule.estimation.race import Heat, Race
 from venule.estimation.scoring import FoldLoss
 from venule.estimation.space import Space
@@ -59,7 +60,7 @@ class Tuned(Wrapper):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search, and fit the best options to all rows. ``groups`` gives each row's patient."""
         optimizer, budget = registry.optimizer(self.optimizer), check_budget(self.budget)
-        inner = self._seeded_inner()
+        inner = seeded(self.new_inner(), int(stream(self.seed, _INNER).integers(2**32)))
         space = Space(inner, self.space)
         if not isinstance(X, pd.DataFrame):
             X = check_array(X, dtype=None, ensure_all_finite=False)
@@ -85,13 +86,6 @@ class Tuned(Wrapper):
     @property
     def feature_names_in_(self) -> Any:
         return self.estimator_.feature_names_in_
-
-    def _seeded_inner(self) -> Any:
-        """The inner estimator, with nothing left to the global random state."""
-        inner, seed = self.new_inner(), int(stream(self.seed, _INNER).integers(2**32))
-        options = inner.get_params()
-        unset = [k for k in options if k.split("__")[-1] == "random_state" and options[k] is None]
-        return inner.set_params(**dict.fromkeys(unset, seed))
 
     def _splits(self, classes: Any, rows: int, groups: Any) -> list[splits.Split]:
         wanted = check_count("folds", self.folds, 2, _MOST_FOLDS)
