@@ -1,4 +1,5 @@
 from . import ode as ode
+from . import testing as testing
 from .contracts.arrays import Floats as Floats
 from .contracts.arrays import Ints as Ints
 from .contracts.distributions import Distribution as Distribution

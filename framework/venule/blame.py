@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from venule.errors import VenuleError
 
-_CALLERS = ("venule", "importlib", "pkgutil", "pluggy", "contextlib")
+_CALLERS = ("venule", "importlib", "pkgutil", "pluggy", "contextlib", "functools")
 
 
 @contextmanager

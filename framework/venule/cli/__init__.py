@@ -139,6 +139,34 @@ def example(
     listing.copy_example(name, folder)
 
 
+@app.command()
+def new(
+    kind: Annotated[str, Argument(help="model, surrogate, optimizer or estimator.")],
+    name: Annotated[str, Argument(help="Its name in the registry, such as my-heart.")],
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put the package.")] = Path(),
+) -> None:
+    """Write a plugin package with a working component and its test."""
+    from venule.cli.scaffolding import write_package
+
+    write_package(kind, name, folder)
+
+
+@app.command()
+def check(
+    name: Annotated[str, Argument(help="A model, surrogate, optimizer or estimator.")],
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Give it an option. Repeatable."),
+    ] = None,
+) -> None:
+    """Check that a component keeps its contract, and say how to fix what does not."""
+    with _interruptible():
+        from venule.cli.checking import check_name
+
+        if not check_name(name, settings or ()):
+            raise typer.Exit(1)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. A `VenuleError` becomes its message and the status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):

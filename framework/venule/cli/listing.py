@@ -9,6 +9,9 @@ from venule.cli import terminal
 from venule.discovery import KINDS, Catalogue, Offer
 from venule.errors import InputError, unknown
 
+COMPONENTS = ("model", "surrogate", "optimizer", "estimator")
+"""The kinds that have a contract."""
+
 
 def list_offers(wanted: str | None) -> None:
     """Print what is on offer, with the registry in the working folder, and any broken plugins."""

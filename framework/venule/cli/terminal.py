@@ -28,6 +28,12 @@ def paragraph(text: str, bullet: str = "") -> None:
         console().print(text)
 
 
+def indented(text: str) -> None:
+    """Print any text below the line that it belongs to."""
+    if text:
+        columns([(" " * 7, text)])
+
+
 def columns(rows: Iterable[Sequence[str]], headings: Sequence[str] = ()) -> None:
     """Print aligned columns, of which the first is never wrapped."""
     table = Table(box=None, show_header=bool(headings), pad_edge=False, header_style="dim")

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from venule import InputError
 from venule.contracts.arrays import Floats
-from venule_plugins.estimators.egfr.people import People
+from venule_plugins.estimators.egfr.people import People, sample_people
 
 
 class Equation(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -48,6 +48,10 @@ class Equation(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             raise InputError("an eGFR equation finds its inputs by name; give it a DataFrame")
         people = People(X, self.columns or {}, self.creatinine_unit, self.sex_codes, self.youngest)
         return self.formula(people)
+
+    def sample_inputs(self) -> pd.DataFrame:
+        """Made-up adults with every measure, for `venule.testing`."""
+        return sample_people(self.columns or {}, self.creatinine_unit, self.sex_codes)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

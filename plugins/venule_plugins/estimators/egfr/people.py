@@ -124,6 +124,17 @@ class People:
         return values
 
 
+def sample_people(
+    names: Mapping[str, str], creatinine_unit: str | None, sex_codes: Mapping[str, Any] | None
+) -> pd.DataFrame:
+    """A table of made-up adults that `People` can read with these options."""
+    ranges = {"age": (30, 80), "cystatin": (0.6, 3), "weight": (50, 100), "height": (150, 190)}
+    table = pd.DataFrame({name: np.linspace(*ends, 60) for name, ends in ranges.items()})
+    table["creatinine"] = np.linspace(0.6, 4, 60) / _factor(creatinine_unit or "mg/dL", "mg/dL")
+    table["sex"] = [*(sex_codes.values() if sex_codes else _SEXES)] * 30
+    return table.rename(columns=names)
+
+
 def _factor(unit: str, wanted: str) -> float:
     if wanted == "mg/dL":
         try:

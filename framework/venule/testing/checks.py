@@ -1,0 +1,102 @@
+"""What a check is, and the comparisons that checks of every kind make."""
+
+import random
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, Literal, TypeAlias, TypeVar, final
+
+import attrs
+import numpy as np
+
+from venule import blame
+
+_Subject = TypeVar("_Subject")
+Arrays: TypeAlias = Mapping[str, Any]
+"""What a component produced, as arrays under names that a message can quote."""
+
+_ROUND_OFF = 1e-9  # of an array's largest value: BLAS may add in another order in another batch
+
+
+class Fault(Exception):
+    """A breach of the contract. The message says what was seen."""
+
+
+def require(kept: object, otherwise: str) -> None:
+    """Raise `Fault` unless ``kept``."""
+    if not kept:
+        raise Fault(otherwise)
+
+
+@final
+@attrs.frozen
+class Verdict:
+    """The result of one check: what it saw, if that is worth telling, and how to fix a failure."""
+
+    check: str
+    status: Literal["passed", "noted", "failed", "skipped"]
+    seen: str = ""
+    fix: str = ""
+
+
+@final
+@attrs.frozen
+class Check(Generic[_Subject]):
+    """A function that raises if the contract is broken, and may return a note."""
+
+    function: Callable[[_Subject], str | None]
+    fix: str
+    blocks: bool
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__.removeprefix("check_").replace("_", "-")
+
+    def __call__(self, subject: _Subject) -> Verdict:
+        try:
+            # Checks provoke overflows and doubts on purpose.
+            with warnings.catch_warnings(action="ignore"):
+                note = self.function(subject)
+        except Fault as fault:
+            return Verdict(self.name, "failed", str(fault), self.fix)
+        except (Exception, SystemExit) as error:
+            seen = f"It raised: {blame.cause(error)}"
+            return Verdict(self.name, "failed", seen, self.fix)
+        return Verdict(self.name, "noted" if note else "passed", note or "")
+
+
+def check(
+    fix: str, *, blocks: bool = False
+) -> Callable[[Callable[[_Subject], str | None]], Check[_Subject]]:
+    """Make a function a `Check`. If one that ``blocks`` fails, those after it are skipped."""
+    return lambda function: Check(function, fix, blocks)
+
+
+def require_same(first: Arrays, second: Arrays, when: str) -> None:
+    """Raise `Fault` if two results differ by more than round-off. ``when`` ends its sentence."""
+    require(first.keys() == second.keys(), f"{[*first]} became {[*second]} {when}.")
+    for name in first:
+        one, other = np.asarray(first[name]), np.asarray(second[name])
+        shapes = f"The shape of {name} changed from {one.shape} to {other.shape} {when}."
+        require(one.shape == other.shape, shapes)
+        if one.dtype.kind == other.dtype.kind == "f":
+            allowed = _ROUND_OFF * np.abs(one[np.isfinite(one)]).max(initial=0)
+            differs = ~np.isclose(one, other, rtol=0, atol=allowed, equal_nan=True)
+        else:
+            differs = one != other
+        if differs.any():
+            raise Fault(f"{one[differs][0]} became {other[differs][0]} in {name} {when}.")
+
+
+def require_repeatable(produce: Callable[[], Arrays]) -> None:
+    """Raise `Fault` unless ``produce`` repeats itself without seeding the global generators.
+
+    Merely drawing from them is allowed, as scikit-learn's SVR does to no effect.
+    """
+    first, after_first = produce(), _global_draws()
+    second, after_second = produce(), _global_draws()
+    require(not after_first & after_second, "It seeds np.random or random, which others share.")
+    require_same(first, second, "when it was repeated with the same seed")
+
+
+def _global_draws() -> set[float]:
+    return {random.random(), np.random.random()}  # noqa: NPY002

@@ -1,0 +1,222 @@
+"""The checks of an optimizer."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import final
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from venule.contracts.arrays import Floats
+from venule.contracts.distributions import Uniform
+from venule.contracts.optimizer import Objective, Optimizer
+from venule.errors import InputError
+from venule.evaluation import stream
+from venule.testing.checks import Arrays, Fault, check, require, require_repeatable
+from venule.testing.worker import WORKER_FIX, require_same_in_worker
+
+_OPTIMUM = np.array([-0.6, 0.5, -0.3])
+_BUDGET = 300
+_MOST_IDLE_CALLS = 1000
+_BIAS_DIMENSION, _BIAS_BUDGET, _BIAS_SEEDS = 6, 1000, 3
+_SOLVED, _BIASED = 1e-8, 100  # values that count as equal, and the ratio that is worth a note
+
+
+class _Stop(BaseException):
+    """Ends a search that would never end. Not an `Exception`, which a plugin might swallow."""
+
+
+@final
+class _Watched(Objective):  # type: ignore[misc]
+    """An objective over the box itself, which records the points as the optimizer gave them."""
+
+    def __init__(
+        self, misfit: Callable[[Floats], Floats], dimension: int, budget: int, residuals: bool
+    ) -> None:
+        def function(points: Floats) -> Floats:
+            self._spent += len(points)
+            if self._spent > budget:
+                raise _Stop(f"It evaluated {self._spent} points on a budget of {budget}.")
+            return misfit(points) if residuals else (misfit(points) ** 2).sum(axis=1)
+
+        super().__init__(function, [Uniform(-1, 1)] * dimension, budget, has_residuals=residuals)
+        self._spent = self._idle_calls = 0
+        self.asked: list[Floats] = []
+
+    def __call__(self, points: Floats) -> Floats:
+        return super().__call__(self._watch(points))
+
+    def residuals(self, points: Floats) -> Floats:
+        return super().residuals(self._watch(points))
+
+    def _watch(self, points: Floats) -> Floats:
+        if len(points) and np.shape(points)[1:] != (self.dimension,):
+            raise _Stop(f"It gave the shape {np.shape(points)} in {self.dimension} dimensions.")
+        self._idle_calls = 0 if self.remaining and len(points) else self._idle_calls + 1
+        if self._idle_calls > _MOST_IDLE_CALLS:
+            raise _Stop(f"It called {_MOST_IDLE_CALLS:,} times with no budget left or no points.")
+        self.asked.append(np.array(points[: self.remaining]).reshape(-1, self.dimension))
+        return points
+
+
+@final
+@attrs.frozen(slots=False)
+class Subject:
+    """An optimizer, and sums of squares to try it on."""
+
+    optimizer: Optimizer
+
+    @cached_property
+    def needs_residuals(self) -> bool:
+        try:
+            self._search(_Watched(_bowl, len(_OPTIMUM), _BUDGET, residuals=False), 0)
+        except InputError:
+            return True
+        return False
+
+    def search(
+        self,
+        misfit: Callable[[Floats], Floats],
+        dimension: int = len(_OPTIMUM),
+        budget: int = _BUDGET,
+        seed: int = 0,
+    ) -> _Watched:
+        return self._search(_Watched(misfit, dimension, budget, self.needs_residuals), seed)
+
+    def results(self) -> Arrays:
+        return {"the points": np.vstack(self.search(_bowl).asked)}
+
+    def _search(self, objective: _Watched, seed: int) -> _Watched:
+        try:
+            self.optimizer.minimize(objective, stream(seed))
+        except _Stop as stop:
+            raise Fault(str(stop)) from None
+        return objective
+
+
+def _bowl(points: Floats, optimum: ArrayLike = _OPTIMUM) -> Floats:
+    return points - np.asarray(optimum)
+
+
+@check(
+    "In minimize(objective, generator), call objective with (n, objective.dimension) arrays, a "
+    "single point as point[None], and return once objective.remaining is 0. Never change that.",
+    blocks=True,
+)
+def check_runs(subject: Subject) -> str | None:
+    require(len(subject.search(_bowl).history), "It evaluated no point.")
+    return "It takes only objectives with residuals." if subject.needs_residuals else None
+
+
+@check("Size every array by objective.dimension, which may be 1.")
+def check_shapes(subject: Subject) -> None:
+    for dimension in (1, 2, 20):
+        subject.search(partial(_bowl, optimum=0.3), dimension, 120)
+
+
+@check(
+    "Expect any budget, even one below the size of a population. The objective gives +inf for "
+    "points past it, and objective.residuals leaves them out. Stop when objective.remaining is 0."
+)
+def check_budget(subject: Subject) -> None:
+    for budget in (1, 2, 7, 101):
+        spent = len(subject.search(_bowl, budget=budget).history)
+        require(spent, f"It evaluated no point on a budget of {budget}.")
+
+
+@check(
+    "Search the whole box from −1 to 1 in every dimension; the objective maps it to the user's "
+    "bounds. Bring a point that leaves it back, as with np.clip."
+)
+def check_bounds(subject: Subject) -> None:
+    points = subject.results()["the points"]
+    require(np.isfinite(points).all(), "It asked for a point that is NaN or infinite.")
+    outside = (np.abs(points) > 1).any(axis=1).mean()
+    require(outside < 0.5, f"{outside:.0%} of its points were outside the box.")
+    for side in (-0.7, 0.7):
+        points = np.vstack(subject.search(partial(_bowl, optimum=side)).asked)
+        reached = (points / side > 0.2).any(axis=0).all()
+        require(reached, f"It never went towards an optimum at {side} in some coordinate.")
+
+
+@check("Prefer the points with lower values: Venule always minimises.")
+def check_minimises(subject: Subject) -> None:
+    def dome(points: Floats) -> Floats:
+        return np.sqrt(4 - _bowl(points) ** 2)
+
+    # A method that ignores the values, like random search, is equally far in both searches.
+    searches = (np.vstack(subject.search(misfit).asked) for misfit in (_bowl, dome))
+    from_lowest, from_highest = ((_bowl(found.clip(-1, 1)) ** 2).mean() for found in searches)
+    require(from_lowest < 1.5 * from_highest, "It moves towards high values, not low ones.")
+
+
+@check(
+    "A failed point has the value +inf, or NaN residuals, and a whole batch may fail. Rank values, "
+    "or mask them with np.isfinite, before doing arithmetic on them, and search on."
+)
+def check_failures(subject: Subject) -> None:
+    def holed(points: Floats) -> Floats:
+        return np.where(points[:, :1] > -0.2, np.nan, _bowl(points))
+
+    objective = subject.search(holed)
+    finite = np.isfinite(np.vstack(objective.asked)).all()
+    require(finite, "After some points failed, it asked for a point that is NaN or infinite.")
+    require(objective.best_point is not None, "It found no value where 60 % of the box fails.")
+    subject.search(lambda points: points * np.nan, budget=100)
+
+
+@check(
+    "Draw every random number from the generator that minimize is given, and seed other libraries "
+    "with generator.integers(2**31). Keep nothing from one search to the next.",
+    blocks=True,
+)
+def check_seeds(subject: Subject) -> None:
+    require_repeatable(subject.results)
+
+
+@check(WORKER_FIX)
+def check_workers(subject: Subject) -> None:
+    require_same_in_worker(subject.results, subject.results())
+
+
+_BIAS_FIX = "Expect the value 0, and a population that has gathered on one point."
+_OFF_DIAGONAL = np.resize([0.5, -0.5], _BIAS_DIMENSION)
+
+
+@check(_BIAS_FIX)
+def check_origin_bias(subject: Subject) -> str | None:
+    return _bias(subject, 0.0, "at the centre of the box")
+
+
+@check(_BIAS_FIX)
+def check_diagonal_bias(subject: Subject) -> str | None:
+    return _bias(subject, 0.5, "on the diagonal of the box")
+
+
+def _bias(subject: Subject, favoured: float, place: str) -> str | None:
+    def reached(optimum: ArrayLike) -> float:
+        search = partial(subject.search, partial(_bowl, optimum=optimum), _BIAS_DIMENSION)
+        return float(np.median([search(_BIAS_BUDGET, s).best_value for s in range(_BIAS_SEEDS)]))
+
+    there, elsewhere = reached(favoured), reached(_OFF_DIAGONAL)
+    if elsewhere < _BIASED * max(there, _SOLVED):
+        return None
+    return (
+        f"It reaches {there:.0e} on a sphere whose optimum is {place}, but {elsewhere:.0e} if the "
+        "optimum is elsewhere. Judge it on shifted problems only."
+    )
+
+
+CHECKS = (
+    check_runs,
+    check_shapes,
+    check_budget,
+    check_bounds,
+    check_minimises,
+    check_failures,
+    check_seeds,
+    check_workers,
+    check_origin_bias,
+    check_diagonal_bias,
+)
