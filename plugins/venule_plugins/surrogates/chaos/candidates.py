@@ -148,9 +148,9 @@ class Neighbourhood:
         stem *= math.sqrt(interacting / whole) / whole
         stem[0] = 1
 
-        factor: Floats = np.bincount(self._cell_factor, by_cell, len(self._factors)) + visible
+        factor = np.bincount(self._cell_factor, by_cell, len(self._factors)) + visible
         inherited = 0.05 * factor
         for step in range(1, _AHEAD + 1):
             from_lower = inherited[:-step] * (self._below[step:] >= step)
             factor[step:] = np.maximum(factor[step:], from_lower)
-        return stem, factor
+        return stem, np.asarray(factor)
