@@ -108,6 +108,7 @@ def test_the_contests_names_a_title_and_shifted_rows_change_nothing(folder, pati
     def titled(sheet):
         sheet.insert_rows(1, 2)
         sheet["A1"] = "Patients"
+        sheet.parent.create_sheet("Read me")["A1"] = "Checked in May"
 
     edit(folder / APPENDIX, first_release)
     edit(folder / TABLE_1, titled)
@@ -134,6 +135,7 @@ def test_a_missing_workbook_is_named(folder):
     ("file", "cell", "value", "message"),
     [
         (TABLE_1, "P3", "high", r'row 3, column "血压": "high" is no blood pressure'),
+        (TABLE_1, "O4", "inf", "row 4.* is not finite"),
         (TABLE_1, "Q4", 2, "row 4.* 2 must be 0 or 1"),
         (TABLE_1, "A4", "sub001", "row 4.* is listed twice"),
         (TABLE_1, "A4", "sub999", "row 4.* is not in .*table2"),

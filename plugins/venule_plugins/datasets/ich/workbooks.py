@@ -4,6 +4,7 @@ Scans are joined on their serials in table 2, because table 1 has wrong ones and
 first release has other ids and rows. A serial has 14 digits, which a float holds exactly.
 """
 
+import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,8 @@ import pandas as pd
 
 from venule import InputError, read_table
 from venule.contracts.arrays import Floats
-from venule.estimation.columns import refuse
-from venule.tables import find_column, numbers, place
+from venule.estimation.columns import numbers, refuse
+from venule.tables import find_column, place
 from venule_plugins.datasets.ich import cohort
 from venule_plugins.datasets.ich.cohort import Cohort
 
@@ -53,29 +54,36 @@ def read_cohort(folder: Path, radiomics: bool) -> Cohort:
     """The cohort in ``folder``. Table 3 is needed only for ``radiomics``."""
     if not folder.expanduser().is_dir():
         raise InputError(f"{folder} is not a folder; give the one that holds the workbooks")
-    clinical, volumes = _open(folder, _CLINICAL), _open(folder, _VOLUMES)
+    clinical, volumes = _open(folder, _CLINICAL, "患者信息"), _open(folder, _VOLUMES, "Data")
     patients = _patients(clinical)
     for table, other in ((clinical, volumes), (volumes, clinical)):
         absent = ~_ids(table).isin(_ids(other)).to_numpy()
         refuse(table.iloc[:, 0], absent, f"is not in {place(other)}; both must list each patient")
-    scans = _scans(volumes, _scan_times(_open(folder, _TIMES)))
+    scans = _scans(volumes, _scan_times(_open(folder, _TIMES, "Sheet1")))
     first = scans.drop_duplicates("patient").set_index("patient").loc[patients.index]
     elapsed = scans["taken"] - scans["patient"].map(first["taken"])
     scans["time"] = elapsed.to_numpy() / np.timedelta64(1, "h")
     scans["time"] += scans["patient"].map(patients["onset_interval"])
     notes = _wrong_serials(patients.pop("serial"), first["serial"], scans)
     if radiomics:
-        features = _radiomics(_open(folder, _RADIOMICS, sheet="Hemo"))
+        features = _radiomics(_open(folder, _RADIOMICS, "Hemo"))
         patients = patients.join(features.reindex(first["serial"]).set_axis(patients.index))
     scans = scans.sort_values(["patient", "time"], ignore_index=True)
     return Cohort(patients.sort_index(), scans[["patient", "time", *cohort.MEASURES]], notes)
 
 
-def _open(folder: Path, names: tuple[str, ...], sheet: str | None = None) -> pd.DataFrame:
+def _open(folder: Path, names: tuple[str, ...], sheet: str) -> pd.DataFrame:
+    """The contest's sheet of a workbook, or its only sheet under any name."""
     for name in names:
         if (folder / name).expanduser().is_file():
+            with contextlib.suppress(InputError):
+                return read_table(folder / name)
             return read_table(folder / name, sheet=sheet)
     raise InputError(f"{folder}: a workbook is missing; add {' or '.join(names)}")
+
+
+def _numbers(table: pd.DataFrame, heading: str) -> Floats:
+    return numbers(table[find_column(table, heading)])
 
 
 def _ids(table: pd.DataFrame) -> "pd.Series[str]":
@@ -89,7 +97,7 @@ def _ids(table: pd.DataFrame) -> "pd.Series[str]":
 
 def _patients(table: pd.DataFrame) -> pd.DataFrame:
     def checked(heading: str) -> Floats:
-        values = numbers(table, heading)
+        values = _numbers(table, heading)
         refuse(table[find_column(table, heading)], values < 0, "is negative; correct it")
         return values
 
@@ -145,7 +153,7 @@ def _scan_times(table: pd.DataFrame) -> "pd.Series[Any]":
         if _TIME not in heading:
             continue
         name = _check_heading(table, at + 1, _SERIAL)
-        serials, taken = pd.Index(numbers(table, name)), table[heading]
+        serials, taken = pd.Index(_numbers(table, name)), table[heading]
         given = serials.notna() & taken.notna().to_numpy()
         if not given.any():
             continue
@@ -173,7 +181,7 @@ def _scans(table: pd.DataFrame, times: "pd.Series[Any]") -> pd.DataFrame:
         names = [_check_heading(table, start + i, h) for i, h in enumerate((_SERIAL, *_BLOCK))]
         part = table[names]
         part.attrs = table.attrs | {"repeated": ()}  # the headings recur in every block
-        values = np.column_stack([numbers(part, name) for name in names])
+        values = np.column_stack([_numbers(part, name) for name in names])
         block = pd.DataFrame(values, columns=["serial", *cohort.MEASURES])
         for name, column in zip(names, values.T, strict=True):
             refuse(part[name], column < 0, "is negative; correct it")
@@ -208,8 +216,8 @@ def _wrong_serials(
 
 
 def _radiomics(table: pd.DataFrame) -> pd.DataFrame:
-    serials = pd.Index(numbers(table, _SERIAL))
+    serials = pd.Index(_numbers(table, _SERIAL))
     repeated = serials.duplicated() & serials.notna()
     refuse(table[find_column(table, _SERIAL)], repeated, "is the serial of two rows; keep one")
-    features = {name: numbers(table, heading) for name, heading in cohort.RADIOMICS.items()}
+    features = {name: _numbers(table, heading) for name, heading in cohort.RADIOMICS.items()}
     return pd.DataFrame(features, serials)[serials.notna()]

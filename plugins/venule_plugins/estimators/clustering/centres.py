@@ -5,19 +5,18 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import Tags
+from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from venule import InputError
 from venule.contracts.arrays import Floats, Ints
-from venule.estimation import Preparer
+from venule.estimation import Preparer, PreparesInputs
 
 SAMPLE_ROWS = 2000
 """Starts are compared on at most this many rows, so that a fit is linear in the rows."""
 
 
-class CentreClusterer(ClusterMixin, BaseEstimator, ABC):  # type: ignore[misc]
+class CentreClusterer(ClusterMixin, PreparesInputs, ABC):  # type: ignore[misc]
     """Clusters a table with text and missing values, which `Preparer` encodes.
 
     ``labels_`` numbers the clusters from 0, the largest first. ``cluster_centers_`` has a row for
@@ -65,19 +64,6 @@ class CentreClusterer(ClusterMixin, BaseEstimator, ABC):  # type: ignore[misc]
         check_is_fitted(self)
         points: Floats = self.preparer_.transform(X) * self.weights_
         return points
-
-    @property
-    def n_features_in_(self) -> int:
-        return self.preparer_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> Any:
-        return self.preparer_.feature_names_in_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def nearest(points: Floats, centres: Floats) -> Ints:

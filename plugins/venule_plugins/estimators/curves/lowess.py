@@ -108,5 +108,5 @@ def _line_at_zero(offsets: Floats, values: Floats) -> float:
     weights /= weights.sum()
     middle, mean = weights @ offsets, weights @ values
     moments = weights * (offsets - middle)
-    variance = max(moments @ (offsets - middle), _ROUND_OFF)
+    variance = max(float(moments @ (offsets - middle)), _ROUND_OFF)
     return float(mean - middle * (moments @ (values - mean)) / variance)

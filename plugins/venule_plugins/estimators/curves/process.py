@@ -58,7 +58,8 @@ class Visits(NamedTuple):
         """For each row, the first one of the same patient and time."""
         new = np.ones(len(self.times), dtype=bool)
         new[1:] = (np.diff(self.patients) != 0) | (np.diff(self.times) != 0)
-        return np.flatnonzero(new)[new.cumsum() - 1]
+        first: Ints = np.flatnonzero(new)[new.cumsum() - 1]
+        return first
 
     def any_earlier(self, marked: Bools) -> Bools:
         """Whether the row's patient has a marked row at a strictly earlier time."""
