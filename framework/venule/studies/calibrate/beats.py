@@ -45,7 +45,7 @@ class Beats:
             np.bincount(bins, weights * column)[total > 0] / total[total > 0]
             for column in (phase, one.values[inside])
         )
-        return attrs.evolve(one, times=times, values=values, spread=total[total > 0] ** -0.5)
+        return attrs.evolve(one, times=times, values=values, spread=1 / np.sqrt(total[total > 0]))
 
 
 def averaged(patient: Patient, model: Model, recorded: set[str]) -> Patient:

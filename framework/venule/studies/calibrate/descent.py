@@ -15,6 +15,7 @@ from venule.studies.calibrate.misfit import Misfit
 
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e-14, 1e3
 _REWEIGHTINGS = 8  # of a robust loss in each step; they cost no runs
+_CRAWL = 0.01  # the least share of the way down to the best fit that a step must promise
 _SAME_PLACE = 0.01  # in the box
 
 
@@ -30,6 +31,14 @@ class Ends:
     predictions: Floats
     losses: Floats
     starved: bool
+
+    def at(self, point: Floats) -> Bools:
+        """Which descents ended at this point."""
+        return _same_place(self.points, point)
+
+
+def _same_place(points: Floats, point: Floats) -> Bools:
+    return np.asarray(np.abs(points - point).max(axis=1) <= _SAME_PLACE)
 
 
 @final
@@ -80,12 +89,12 @@ class Descent:
 
             going = np.isfinite(losses) & (losses > good_enough) & (damping < _MOST_DAMPING)
             if home is not None:
-                going &= np.abs(points - home).max(axis=1) > _SAME_PLACE
+                going &= ~_same_place(points, home)
             if not (active := active[going[active]]).size:
                 break
             local = _Local(loss, points[active], residuals[active], slopes[active], held[active])
             trials[active], promised = local.step(damping[active])
-            needed = np.fmax(tolerance, 0.003 * (losses[active] - to_beat))
+            needed = np.fmax(tolerance, _CRAWL * (losses[active] - to_beat))
             # Heavy damping alone can make a step promise little.
             weak = promised < needed
             if weak.any():

@@ -140,9 +140,9 @@ def _recovery(result: "Calibration", evidence: Evidence) -> Iterator[_Block]:
 
 def _selection(result: "Calibration") -> Iterator[_Block]:
     if result.selection is not None:
-        widths = result.selection.filter(like="interval").map(percent)
+        widths = result.selection.filter(like="interval")
         yield Table(
-            result.selection.assign(**widths.to_dict("series")),  # type: ignore[misc]
+            result.selection.assign(**{name: widths[name].map(percent) for name in widths.columns}),
             "Candidates in the order of their choice, with the expected width of each one's 95 % "
             "interval as a share of its range. One that is left out is fixed, and those that can "
             "imitate it take up its effect.",

@@ -15,19 +15,18 @@ import attrs
 import numpy as np
 
 from venule.contracts.arrays import Floats
-from venule.contracts.distributions import Uniform
-from venule.contracts.optimizer import Objective
 from venule.studies.calibrate.descent import Descent, Ends
 from venule.studies.calibrate.linear import Linear, Slopes, differentiate, stencil_runs
 from venule.studies.calibrate.misfit import Misfit
 from venule.studies.calibrate.noise import Noise, estimate_noise, first_scale, groups_of
-from venule.studies.calibrate.survey import Survey, spread_points, survey
+from venule.studies.calibrate.rivals import TOLERANCE, find_rivals
+from venule.studies.calibrate.search import Search
+from venule.studies.calibrate.survey import Survey, survey
 
 _POLISH_STEPS, _POLISH_TOLERANCE = 40, 1e-4
-_RIVALS, _RIVAL_STEPS, _RIVAL_TOLERANCE = 6, 25, 0.05
-_APART = 0.3  # in the box: the least distance between rivals' starts
 _REWEIGHTINGS = 5
 _TO_REWEIGHT = 4  # spare measurements; with fewer, a weight would chase its own residuals
+_NO_RIVALS = Ends(np.empty((0, 0)), np.empty((0, 0)), np.empty(0), starved=False)
 
 
 def least_budget(unknowns: int) -> int:
@@ -52,7 +51,7 @@ class Fit:
     scale: Floats
     slopes: Slopes
     noises: Sequence[Noise] = ()
-    rivals: Ends | None = None
+    rivals: Ends = _NO_RIVALS
     progress: Floats = attrs.field(factory=lambda: np.empty((2, 0)))
 
     @property
@@ -74,18 +73,18 @@ class Fit:
 
 def fit(misfit: Misfit, generator: np.random.Generator) -> Fit:
     """Find the best fit, or raise a `VenuleError` that says why there is none."""
-    problem, dimension = misfit.problem, len(misfit.names)
+    problem = misfit.problem
     seen = survey(misfit, generator)
     scale = first_scale(misfit.patient, seen.sizes)
-    search = _Search(misfit, seen, scale)
+    search = Search(misfit, seen, scale)
     history = search.run(generator)
 
     best = _settle(misfit, seen, search.best_point, search.best_predictions, scale)
-    starts = np.vstack([search.far_apart(best.point), spread_points(_RIVALS, dimension, generator)])
-    descend = Descent(misfit, best.scale, seen.roughness, 3 * stencil_runs(dimension))
-    rivals = descend(starts, _RIVAL_STEPS, _RIVAL_TOLERANCE, to_beat=best.loss, home=best.point)
+    descend = Descent(misfit, best.scale, seen.roughness, 3 * stencil_runs(len(best.point)))
+    at_stake = bool(Linear(best.slopes, best.scale).narrow.any())
+    rivals = find_rivals(descend, search, best.point, best.loss, at_stake, generator)
     winner = rivals.losses.argmin()
-    if rivals.losses[winner] < best.loss - _RIVAL_TOLERANCE:
+    if rivals.losses[winner] < best.loss - TOLERANCE:
         points = np.vstack([rivals.points, best.point])
         predictions = np.vstack([rivals.predictions, best.predictions])
         best = _settle(misfit, seen, points[winner], predictions[winner], best.scale)
@@ -99,61 +98,14 @@ def fit(misfit: Misfit, generator: np.random.Generator) -> Fit:
     return attrs.evolve(best, rivals=rivals, progress=np.array([runs, shares.clip(1)]))
 
 
-class _Search:
-    """The optimizer's turn, and a record of where it went."""
-
-    def __init__(self, misfit: Misfit, seen: Survey, scale: Floats) -> None:
-        self._misfit, self._seen, self._scale = misfit, seen, scale
-        self._points: list[Floats] = []
-        self._losses: list[Floats] = []
-        self._best_loss = np.inf
-        self.best_point, self.best_predictions = seen.points[0], seen.predictions[0]
-        self._record(seen.points, seen.predictions)
-
-    def run(self, generator: np.random.Generator) -> Floats:
-        """Search, and return the loss of every run so far."""
-        misfit, seen = self._misfit, self._seen
-        objective = Objective(
-            lambda points: self._record(points, misfit(points)),
-            [Uniform(-1, 1)] * len(misfit.names),
-            misfit.left // 2,
-            has_residuals=True,
-            starts=np.unique([seen.points[0], self.best_point], axis=0),
-            noise=seen.roughness,
-        )
-        misfit.problem.optimizer.minimize(objective, generator)
-        return np.concatenate(self._losses)
-
-    def _record(self, points: Floats, predictions: Floats) -> Floats:
-        residuals = (self._misfit.values - predictions) / self._scale
-        squares = self._misfit.problem.loss.as_squares(residuals)
-        losses = np.fmin(np.einsum("ij,ij->i", squares, squares), np.inf)
-        self._points.append(points)
-        self._losses.append(losses)
-        if losses[best := losses.argmin()] < self._best_loss:
-            self._best_loss = losses[best]
-            self.best_point, self.best_predictions = points[best], predictions[best]
-        return squares
-
-    def far_apart(self, point: Floats) -> Floats:
-        """The best points visited that lie far from this one and from each other."""
-        losses = np.concatenate(self._losses)
-        left = np.concatenate(self._points)[losses.argsort()[: np.isfinite(losses).sum()]]
-        chosen = [point]
-        while len(chosen) <= _RIVALS:
-            if not len(left := left[np.abs(left - chosen[-1]).max(axis=1) > _APART]):
-                break
-            chosen.append(left[0])
-        return np.array(chosen)[1:]
-
-
 def _settle(misfit: Misfit, seen: Survey, point: Floats, predictions: Floats, scale: Floats) -> Fit:
     """Polish a point and rescale each group of outputs to its noise, until both are steady."""
     loss, groups = misfit.problem.loss, groups_of(misfit.patient)
     reserve, best = stencil_runs(len(point)) + 1, None
+    tolerance = float(np.clip(10 * seen.roughness * len(scale), _POLISH_TOLERANCE, 0.05))
     for turn in range(_REWEIGHTINGS, -1, -1):
         ends = Descent(misfit, scale, seen.roughness, reserve)(
-            point[None], _POLISH_STEPS, _POLISH_TOLERANCE
+            point[None], _POLISH_STEPS, tolerance
         )
         if np.isfinite(ends.losses[0]):
             point, predictions = ends.points[0], ends.predictions[0]

@@ -159,7 +159,7 @@ def _assumptions(evidence: Evidence) -> Iterator[str]:
     problem, layout = evidence.problem, evidence.layout
     model_units = {"time": layout.time, **layout.measured, **layout.known, **layout.drives}
     if taken := [f"{name} in {model_units[name].unit}" for name in layout.undeclared]:
-        yield f"No unit is declared for some columns, so they are read as {listed(taken)}."
+        yield f"Columns with no declared unit are read in the model's: {listed(taken)}."
     known = {name for one in evidence.verdicts if one.patient for name in one.patient.known}
     if fixed := [name for name in problem.values if name not in {*problem.fitted, *known}]:
         names = listed(fixed) if len(fixed) <= _MOST_NAMED else f"{len(fixed)} of them"

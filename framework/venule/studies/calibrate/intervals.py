@@ -16,15 +16,14 @@ from venule.contracts.arrays import Bools, Floats
 from venule.contracts.distributions import Uniform
 from venule.studies.calibrate.descent import Descent
 from venule.studies.calibrate.fitting import Fit
-from venule.studies.calibrate.linear import Linear
+from venule.studies.calibrate.linear import WIDEST, Linear, differentiate, stencil_runs
 from venule.studies.calibrate.noise import Noise
 
 CONFIDENCE = 0.95
-WIDEST = 1.0
-"""The widest interval of an identifiable unknown, in the box: half of its range."""
 
-_ON_BOUND = 1e-5
+_ON_BOUND = (1e-5, 5e-3)  # in the box: always, and if the data cannot tell that distance
 _ELSEWHERE = 3  # half-widths beyond which a fit as good is another solution
+_FAR, _MOST_FAR = 0.2, 2  # rivals this far away in the box get a linear model of their own
 _ROUGH = 0.6  # the absolute loss is bumpy, so only a clearly low value may widen an interval
 _PUSH, _PUSHES, _PUSH_STEPS = 1.25, 4, 8
 
@@ -50,46 +49,96 @@ class Intervals:
     starved: bool
 
 
+@attrs.frozen(eq=False)
+class _Linearised:
+    """The intervals of the linear model at one point, (2, d), and their half-widths.
+
+    ``guessed`` marks those that rest on a guess at the noise.
+    """
+
+    linear: Linear
+    ends: Floats
+    half: Floats
+    guessed: Bools
+
+
 def find_intervals(fit: Fit) -> Intervals:
     """Judge every unknown of a fit, with what is left of its budget."""
-    point, curvature = fit.point, np.ones(len(fit.scale))
-    for noise in fit.noises:
-        curvature[noise.group.rows] = noise.curvature
-    linear = Linear(fit.slopes, fit.scale / np.sqrt(curvature))
-    half, guessed = _half_widths(linear, fit.noises)
-    # At a bound the best point is not the best of the linear model, whose spread this is.
-    weights = fit.misfit.problem.loss.weights(fit.residuals) / curvature
-    centre = point + linear.step(fit.residuals * np.sqrt(curvature), weights)
-    ends = np.array([np.fmin(centre - half, point), np.fmax(centre + half, point)])
-    on_bound = np.sign(point) * (np.abs(point) > 1 - _ON_BOUND)
-    able = ~linear.lost & ~fit.slopes.at_edge & (on_bound == 0) & (ends[1] - ends[0] < WIDEST)
+    point, here = fit.point, _linearise(fit)
+    linear, half = here.linear, here.half
+    on_bound = np.sign(point) * (1 - np.abs(point) < np.clip(half / 20, *_ON_BOUND))
+    able = ~linear.lost & ~fit.slopes.at_edge & (on_bound == 0) & _narrow(here.ends)
 
     # How much worse a fit may be at the end of each interval.
     with np.errstate(invalid="ignore"):
         rise = np.nan_to_num(half**2 / np.diag(linear.covariance))
     if fit.misfit.problem.loss.name == "absolute":
         rise *= _ROUGH
-    elsewhere = {}
-    if fit.rivals is not None:
-        for j in np.flatnonzero(able):
-            equals = np.vstack([point, fit.rivals.points[fit.rivals.losses < fit.loss + rise[j]]])
-            farthest = equals[np.abs(equals[:, j] - point[j]).argmax()]
-            if abs(farthest[j] - point[j]) > _ELSEWHERE * half[j]:
-                elsewhere[int(j)], able[j] = farthest, False
-            ends[:, j] = min(ends[0, j], equals[:, j].min()), max(ends[1, j], equals[:, j].max())
+    ends, elsewhere = _take_in_rivals(fit, here, rise, able)
+    able &= _narrow(ends)
+    able[list(elsewhere)] = False
     reached, starved = _push(fit, linear, half, rise, able)
-    ends = np.array([np.fmin(ends[0], reached[0]), np.fmax(ends[1], reached[1])])
-    able &= (ends[1] - ends[0] < WIDEST) & ~_could_vanish(fit, ends)
+    ends = _hull(ends, reached)
+    able &= _narrow(ends) & ~_could_vanish(fit, ends)
 
     # An unknown trades off if it would be clear with the others known.
     typical_rise = float(np.median(rise[rise > 0])) if rise.any() else 4.0
     clear_alone = linear.effects * WIDEST > 2 * np.sqrt(typical_rise)
     blurred = linear.lost | (2 * half >= WIDEST) | ((on_bound == 0) & ~fit.slopes.at_edge)
     suspects = [int(j) for j in np.flatnonzero(~able & clear_alone & blurred) if j not in elsewhere]
-    partners = {j: found for j in suspects if (found := linear.partners(j))}
-    ends[:, able & guessed] = np.nan
-    starved |= fit.rivals is not None and fit.rivals.starved
-    return Intervals(ends, able, on_bound, partners, elsewhere, starved)
+    partners = {j: found for j in suspects if (found := linear.partners(j, clear_alone))}
+    ends[:, able & here.guessed] = np.nan
+    return Intervals(ends, able, on_bound, partners, elsewhere, starved or fit.rivals.starved)
+
+
+def _narrow(ends: Floats) -> Bools:
+    return np.asarray(ends[1] - ends[0] < WIDEST)
+
+
+def _hull(*points: Floats) -> Floats:
+    every = np.vstack(points)
+    return np.array([every.min(axis=0), every.max(axis=0)])
+
+
+def _linearise(fit: Fit) -> _Linearised:
+    curvature = np.ones(len(fit.scale))
+    for noise in fit.noises:
+        curvature[noise.group.rows] = noise.curvature
+    linear = Linear(fit.slopes, fit.scale / np.sqrt(curvature))
+    half, guessed = _half_widths(linear, fit.noises)
+    # At a bound the best point is not the best of the linear model, whose spread this is.
+    weights = fit.misfit.problem.loss.weights(fit.residuals) / curvature
+    centre = fit.point + linear.step(fit.residuals * np.sqrt(curvature), weights)
+    return _Linearised(linear, _hull(centre - half, centre + half, fit.point), half, guessed)
+
+
+def _take_in_rivals(
+    fit: Fit, here: _Linearised, rise: Floats, able: Bools
+) -> tuple[Floats, dict[int, Floats]]:
+    """The intervals widened to the rivals that fit as well, and the distant ones by unknown."""
+    rivals, ends, elsewhere = fit.rivals, here.ends.copy(), {}
+    excess = rivals.losses - fit.loss
+    for j in np.flatnonzero(able):
+        equals = np.vstack([fit.point, rivals.points[excess < rise[j]]])
+        ends[:, j] = _hull(ends, equals)[:, j]
+        farthest = equals[np.abs(equals[:, j] - fit.point[j]).argmax()]
+        if abs(farthest[j] - fit.point[j]) > _ELSEWHERE * here.half[j]:
+            elsewhere[int(j)] = farthest
+    # Two solutions may share a value that only one of them pins down.
+    left, seen = np.flatnonzero(excess < rise[able].min(initial=np.inf)), fit.point
+    for _ in range(_MOST_FAR if able.any() else 0):
+        distances = np.abs(rivals.points[left] - seen).max(axis=1)
+        left, distances = left[distances > _FAR], distances[distances > _FAR]
+        if not left.size or fit.misfit.left < stencil_runs(len(seen)):
+            break
+        seen, predictions = (
+            v[left[distances.argmax()]] for v in (rivals.points, rivals.predictions)
+        )
+        slopes = differentiate(fit.misfit, seen, fit.survey)
+        there = _linearise(attrs.evolve(fit, point=seen, predictions=predictions, slopes=slopes))
+        ends = _hull(ends, there.ends)
+        ends[:, there.linear.lost] = [[-np.inf], [np.inf]]
+    return ends, elsewhere
 
 
 def _half_widths(linear: Linear, noises: Sequence[Noise]) -> tuple[Floats, Bools]:

@@ -10,6 +10,9 @@ from venule.contracts.arrays import Bools, Floats
 from venule.studies.calibrate.misfit import Misfit
 from venule.studies.calibrate.survey import Survey
 
+WIDEST = 1.0
+"""The widest interval of an identifiable unknown, in the box: half of its range."""
+
 _RESOLVED = 2.0  # the least singular value, in units of the Jacobian's own error
 _PARTNER_SHARE, _MOST_PARTNERS = 0.3, 3
 
@@ -87,6 +90,11 @@ class Linear:
         lengths = np.linalg.norm(self.jacobian, axis=0)
         return np.where(lengths > _RESOLVED * self._errors, lengths, 0.0)
 
+    @property
+    def narrow(self) -> Bools:
+        """The coordinates that would be identifiable if the scale were the noise."""
+        return np.asarray(~self.lost & (4 * np.sqrt(np.diag(self.covariance)) < WIDEST))
+
     def resolved(self) -> Floats:
         """A (rank, d) square root of the information, without the directions that are error."""
         return np.asarray(self._basis.T @ self.jacobian)
@@ -97,9 +105,9 @@ class Linear:
         along = np.linalg.lstsq(self._basis * root[:, None], residuals * root)[0]
         return np.asarray(self._inverse @ along)
 
-    def partners(self, j: int) -> list[int]:
-        """The coordinates that do most to undo a change of this one."""
+    def partners(self, j: int, among: Bools) -> list[int]:
+        """Those among some coordinates that do most to undo a change of this one."""
         change = self._null @ self._null[j] / self._errors if self.lost[j] else self.covariance[j]
-        effects = np.abs(change) * self.effects
+        effects = np.abs(change) * self.effects * among
         others = [int(i) for i in np.argsort(-effects) if i != j][:_MOST_PARTNERS]
         return [i for i in others if effects[i] >= _PARTNER_SHARE * effects[j] > 0]

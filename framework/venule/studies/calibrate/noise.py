@@ -105,27 +105,23 @@ def estimate_noise(
     if spare < _LEAST_FREEDOM:
         return Noise(group, variance=max(nominal, floor**2))
     level, variance, freedom, curvature = _spread(loss, found, spare)
-    memory = _memory(group.outputs, found.clip(-3 * level, 3 * level), used) if level > floor else 1
+    run = memory(group.outputs, found.clip(-3 * level, 3 * level), used) if level > floor else 1
     excess = level**2 / (1 if loss.name == "squared" else _OUTLIER_ALLOWANCE)
     surprise = float(special.chdtrc(freedom, freedom * excess)) if group.stated else 1.0
     if level <= floor:
         level, variance, surprise = floor, nominal * floor**2, 1.0
-    if memory > 1:
-        independent = max(len(found) / memory - used, _LEAST_CORRELATED_FREEDOM)
+    if run > 1:
+        independent = max(len(found) / run - used, _LEAST_CORRELATED_FREEDOM)
         variance *= max(spare / independent, 1)
         freedom = min(freedom, independent)
     # A stated noise stands unless the residuals contradict it. Outliers need not show in `level`.
-    if (
-        group.stated
-        and memory == 1
-        and special.chdtrc(freedom, freedom * variance / nominal) > 0.05
-    ):
+    if group.stated and run == 1 and special.chdtrc(freedom, freedom * variance / nominal) > 0.05:
         variance, freedom = 0.0, math.inf
     if group.stated:
         variance = max(variance, nominal, floor**2)
     if loss.name == "absolute":
         curvature = 1 / math.sqrt(nominal) / max(level, group.stated)
-    return Noise(group, level, variance, freedom, spare, curvature, surprise, memory > 1)
+    return Noise(group, level, variance, freedom, spare, curvature, surprise, run > 1)
 
 
 def _spread(loss: Loss, residuals: Floats, spare: float) -> tuple[float, float, float, float]:
@@ -149,7 +145,7 @@ def _spread(loss: Loss, residuals: Floats, spare: float) -> tuple[float, float, 
     return min(median, math.sqrt(variance)), variance, spare, inside
 
 
-def _memory(outputs: Sequence[Measured], residuals: Floats, used: float) -> float:
+def memory(outputs: Sequence[Measured], residuals: Floats, used: float) -> float:
     """How many neighbouring residuals are worth one independent one; 1 unless clearly more."""
     longest, start = 1.0, 0
     for one in outputs:

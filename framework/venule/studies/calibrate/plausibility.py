@@ -63,6 +63,6 @@ def check_sizes(fit: Fit, columns: Mapping[str, Column]) -> None:
             size, low, high = np.array([size, low, high]) / column.factor
             raise Unusable(
                 f'"{column.label}" reaches {size:.3g} {column.unit}, but the model gives '
-                f"{low:.3g} to {high:.3g} within these bounds",
+                f"{low:.3g} to {high:.3g} within the present bounds",
                 IMPLAUSIBLE,
             )

@@ -9,7 +9,7 @@ import pandas as pd
 from venule.contracts.distributions import LogUniform
 from venule.studies.calibrate.evidence import Evidence, Trace
 from venule.studies.calibrate.patient import rms
-from venule.studies.figures import BLUE, GREY, ORANGE, RED, add_legend, label, panels
+from venule.studies.figures import BLUE, GREY, ORANGE, RED, add_legend, label, panels, plain
 from venule.studies.wording import with_unit
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def waveforms(evidence: Evidence, traces: Sequence[Trace]) -> "Figure":
         grid, grid[len(picks) :], sorted(picks.items()), strict=False
     ):
         trace, size = ranked[rank], 3 if len(ranked[rank].measured) > 40 else 6
+        assert trace.times is not None
         top.plot(trace.times, trace.measured, ".", color=GREY, markersize=size)
         top.plot(trace.times, trace.fitted, color=BLUE, linewidth=1.4)
         below.plot(trace.times, trace.residuals, ".", color=GREY, markersize=size)
@@ -60,7 +61,8 @@ def residuals(evidence: Evidence) -> "Figure":
     figure, grid = _grid(len(evidence.traces))
     for axes, (name, traces) in zip(grid, evidence.traces.items(), strict=False):
         timed = traces[0].times is not None
-        _dots(axes, *_joined(traces, "times" if timed else "fitted", "residuals"), BLUE)
+        x, y = _joined(traces, "times" if timed else "fitted", "residuals")
+        _dots(axes, x, y, BLUE)
         axes.axhline(0, color=GREY, linewidth=0.8)
         across = _time(evidence) if timed else "fitted"
         label(axes, across, "measured − fitted", _output(evidence, name))
@@ -90,10 +92,11 @@ def ranges(evidence: Evidence) -> "Figure":
         value, *ends = law.cdf(np.array([one.value, one.low, one.high]))
         axes.plot(ends, [row, row], color=colour, linewidth=3, alpha=0.45, solid_capstyle="butt")
         axes.plot(value, row, "o", color=colour, markersize=5, clip_on=False)
-        names.append("{}: {:.3g} to {:.3g} {}".format(name, *law.support, evidence.units[name]))
-    axes.set_yticks(range(len(names)), [name.replace("$", r"\$") for name in names])
+        low, high = law.support
+        names.append(f"{with_unit(name, evidence.units[name])}: {low:.5g} to {high:.5g}")
+    axes.set_yticks(range(len(names)), [plain(name) for name in names])
     axes.set_xticks([0, 1], ["lower bound", "upper bound"])
-    axes.set(xlim=(-0.02, 1.05), ylim=(len(names) - 0.5, -0.5))
+    axes.set(xlim=(-0.02, 1.12), ylim=(len(names) - 0.5, -0.5))
     return _with_flags(figure)
 
 

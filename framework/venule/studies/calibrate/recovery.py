@@ -103,7 +103,9 @@ def _draw(
     """Random values within the bounds that pass the model's screen, with their run."""
     for _ in range(_ROUNDS):
         drawn = {name: problem.ranges[name].quantile(generator.random(_DRAWS)) for name in varied}
-        rows = np.column_stack(np.broadcast_arrays(*{**problem.values, **drawn}.values()))
+        rows = np.column_stack(
+            [drawn.get(k, np.full(_DRAWS, v)) for k, v in problem.values.items()]
+        )
         batch = Batch(rows, signals, times, drives, row_seeds(generator, _DRAWS))
         if (outcome := evaluate_here(problem.model, batch)).plausible.any():
             break

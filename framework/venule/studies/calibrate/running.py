@@ -85,7 +85,7 @@ def _refuse(ids: Any, verdicts: Sequence[Verdict | None]) -> None:
         count = f"{len(implausible):,} of {len(verdicts):,} patients have implausible data"
         raise InputError(
             f"{f'{count}; for {label}, ' if len(verdicts) > 1 else ''}{first.notes[0]}. "
-            'Declare the unit of each column, as in units = { pressure = "mmHg", time = "s" }'
+            'Declare the unit of each column, as in units = { "my column" = "mmHg", time = "s" }'
         )
     if not fine:
         label, first = next((pair for pair in failed if pair[1].status == FAILED), failed[0])

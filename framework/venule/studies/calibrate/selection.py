@@ -15,8 +15,7 @@ import pandas as pd
 from venule.contracts.arrays import Floats
 from venule.errors import RunError, VenuleError
 from venule.evaluation import stream
-from venule.studies.calibrate.intervals import WIDEST
-from venule.studies.calibrate.linear import Linear, differentiate
+from venule.studies.calibrate.linear import WIDEST, Linear, differentiate
 from venule.studies.calibrate.misfit import SHIFT, Misfit
 from venule.studies.calibrate.noise import first_scale
 from venule.studies.calibrate.patient import Patient

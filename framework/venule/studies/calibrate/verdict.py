@@ -153,7 +153,7 @@ def _gross_misses(best: Fit, noise: Noise) -> list[str]:
     for one, part in zip(patient.measured, patient.parts, strict=True):
         if one not in noise.group.outputs:
             continue
-        weights, size = 1 / one.spread, best.survey.sizes[part][0]
+        weights, size, variation = 1 / one.spread, best.survey.sizes[part][0], one.values.std()
         errors = np.abs(one.values - best.predictions[part]) * weights / rms(weights)
         # A robust loss was chosen so that a few wild values would not count.
         error = rms(errors) if best.misfit.problem.loss.name == "squared" else np.median(errors)
@@ -162,9 +162,9 @@ def _gross_misses(best: Fit, noise: Noise) -> list[str]:
         if one.times is None or len(errors) < 3:
             limit = _GROSS * size
         elif noise.correlated:
-            limit = max(_GROSS * one.values.std(), 0.01 * size)
+            limit = max(_GROSS * variation, min(0.05 * size, variation / 2), 0.01 * size)
         else:  # scatter alone is no fault, unless the fit is hardly better than a constant
-            limit = max(0.9 * one.values.std(), 2 * _GROSS * size)
+            limit = max(0.9 * variation, 2 * _GROSS * size)
         if error > limit:
             missed.append(one.name)
     return missed

@@ -91,6 +91,19 @@ def test_distinct_optima_that_fit_equally_well(seed, sd):
     assert "fits as well" in fit.all_parameters.loc[(0, "p"), "note"]
 
 
+def test_peaks_that_can_swap_places_have_no_identifiable_centre():
+    t, (early, late) = (
+        np.linspace(0, 5000, 60),
+        np.linspace([500, 4500], [1500, 3000], 6).T[..., None],
+    )
+    y = 200 * np.exp(-(((t - early) / 300) ** 2)) + 40 * np.exp(-(((t - late) / 900) ** 2))
+    y += np.random.default_rng(0).normal(0, 1, y.shape)
+    table = {"id": np.arange(6).repeat(60), "time": np.tile(t, 6), "y": y.ravel()}
+    fit = vn.calibrate(vn.model("gaussian", peaks=2), table, patient="id")
+    assert (fit.rmse < 1.2).all(axis=None)
+    assert not fit.identifiable[["b1", "b2"]].any(axis=None)
+
+
 def test_a_huge_range_does_not_make_a_vague_value_identifiable():
     model = vn.CurveModel(lambda t, a: a + 0 * t, {"a": (0, 1e4)})
     y = 0.1 + np.resize([1.0, -1.0], T.size)

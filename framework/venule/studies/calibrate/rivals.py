@@ -1,0 +1,66 @@
+"""Look for other fits that are as good as the best, or better."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from venule.contracts.arrays import Floats
+from venule.contracts.distributions import Distribution
+from venule.studies.calibrate.descent import Descent, Ends
+from venule.studies.calibrate.search import Search
+from venule.studies.calibrate.survey import spread_points
+
+TOLERANCE = 0.3
+"""A difference in loss that does not matter: the end of an interval lies about 4 higher."""
+
+_STARTS, _STEPS = 6, 20
+_ROUNDS, _ENOUGH = 4, 6  # rounds go on until this many descents have reached a fit as good
+_AS_GOOD = 10.0  # in loss
+_MOST_EXCHANGES = 3
+
+
+def find_rivals(
+    descend: Descent,
+    search: Search,
+    best: Floats,
+    loss: float,
+    at_stake: bool,
+    generator: np.random.Generator,
+) -> Ends:
+    """Descend from the search's other good points, from likely symmetries and from anywhere.
+
+    A second solution hides most easily where few descents end well, so there the effort grows
+    if something is ``at_stake``: an unknown that looks determined.
+    """
+    misfit = descend.misfit
+    keep = max(misfit.left // 2, descend.reserve)  # the intervals need runs too
+    likely = [search.far_apart(best, _STARTS), *_exchanged(best, misfit.ranges)]
+    starts = np.vstack([*likely, spread_points(_STARTS, len(best), generator)])
+    rounds = [descend(starts, _STEPS, TOLERANCE, to_beat=loss, home=best)]
+    descend = attrs.evolve(descend, reserve=keep)
+    while at_stake and len(rounds) < _ROUNDS and misfit.left > keep:
+        if sum(((one.losses < loss + _AS_GOOD) | one.at(best)).sum() for one in rounds) >= _ENOUGH:
+            break
+        starts = spread_points(2 * _STARTS, len(best), generator)
+        rounds.append(descend(starts, 2 * _STEPS, TOLERANCE, to_beat=loss, home=best))
+    return Ends(
+        np.concatenate([one.points for one in rounds]),
+        np.concatenate([one.predictions for one in rounds]),
+        np.concatenate([one.losses for one in rounds]),
+        rounds[0].starved,
+    )
+
+
+def _exchanged(point: Floats, ranges: Sequence[Distribution]) -> list[Floats]:
+    """The point with values passed round among unknowns that have the same range.
+
+    The terms of a sum of peaks or of decays can swap places, which few random starts discover.
+    """
+    kinds = [np.flatnonzero([law == other for other in ranges]) for law in dict.fromkeys(ranges)]
+    found = []
+    for turn in range(1, min(max(map(len, kinds)), _MOST_EXCHANGES + 1)):
+        found.append(moved := point.copy())
+        for members in kinds:
+            moved[members] = np.roll(point[members], turn)
+    return found
