@@ -42,6 +42,7 @@ from .registry import model as model
 from .registry import optimizer as optimizer
 from .registry import surrogate as surrogate
 from .studies.calibrate import calibrate as calibrate
+from .studies.compare import compare as compare
 from .studies.minimize import minimize as minimize
 from .studies.predict import evaluate as evaluate
 from .studies.sensitivity import sensitivity as sensitivity

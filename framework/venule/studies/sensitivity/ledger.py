@@ -36,6 +36,7 @@ class Ledger:
         self._kept: list[Runs] = []
         self._seen = np.empty((0, 2))
         self._gave_up = False
+        self.overdrawn = False
         self.tally = Tally(problem.model)
 
     @property
@@ -45,6 +46,7 @@ class Ledger:
 
     def __call__(self, values: Floats) -> Outputs:
         if self.tally.total + len(values) > self._budget:
+            self.overdrawn = True
             raise RunError(
                 f"the surrogate asked for {self.tally.total + len(values):,} runs, over its "
                 f"budget of {self._budget:,}; use another, or tell its author"

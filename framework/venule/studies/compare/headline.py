@@ -1,0 +1,136 @@
+"""The answer of a comparison, and what to distrust about it."""
+
+import math
+from collections.abc import Sequence
+
+from venule.studies.compare.evidence import Evidence
+from venule.studies.compare.standings import BETTER, NOISE, TIED, UNTOLD, WORSE, Standings
+from venule.studies.compare.trial import CRASHED, NO_RESULT, OVER_BUDGET, REFUSED, UNUSABLE
+from venule.studies.wording import counted, listed
+
+_MOST_NAMED, _MOST_OWN = 6, 3
+_FAILINGS = {
+    REFUSED: "refused",
+    CRASHED: "crashed in",
+    OVER_BUDGET: "went over its budget in",
+    NO_RESULT: "gave no result in",
+}
+
+
+def some(names: Sequence[str]) -> str:
+    """The names, or the first few with the number of the rest."""
+    if len(names) <= _MOST_NAMED:
+        return listed(names)
+    return listed([*names[: _MOST_NAMED - 2], f"{len(names) - _MOST_NAMED + 2} others"])
+
+
+def answer(evidence: Evidence) -> str:
+    """Who leads, over whom, and where the user's own methods stand."""
+    overall, problems = evidence.overall, evidence.problems
+    where = problems[0] if len(problems) == 1 else counted(len(problems), "problem")
+    setting = f"On {where} with {counted(evidence.counted['seed'].nunique(), 'seed')}"
+    field = counted(len(overall.order), evidence.field.kind)
+    leader, best = overall.order[0], overall.ranks.iloc[0]
+    if len(overall.others(leader, TIED)) + 1 == len(overall.order):
+        return f"{setting}, the {field} tie. Harder problems or a smaller budget may part them."
+    leaders = [method for method in overall.order if overall.ranks[method] == best]
+    verb = "has" if len(leaders) == 1 else "share"
+    sentences = [f"{setting}, {some(leaders)} {verb} the best mean rank of {field} ({best:.1f})."]
+    if overall.enough:
+        sentences.append(_standing(overall, leader, "It" if len(leaders) == 1 else leader))
+    else:
+        sentences.append(
+            f"That is too few {evidence.block}s to tell whether the order "
+            f"{'is chance' if len(problems) == 1 else 'holds on others'}: it takes at least "
+            f"{overall.needed}."
+        )
+        if 1 < len(problems) <= _MOST_NAMED:
+            sentences += [
+                _standing(one, one.order[0], f"On {problem}, {one.order[0]}")
+                for problem, one in evidence.by_problem.items()
+                if one.enough
+            ]
+    for own in evidence.field.own[:_MOST_OWN]:
+        if own not in overall.order:
+            sentences.append(f"{own} finished no run, so it has no rank.")
+        elif own != leader:
+            place = 1 + int((overall.ranks < overall.ranks[own]).sum())
+            sentences.append(f"{own} is in place {place} ({overall.ranks[own]:.1f}).")
+            sentences += [_standing(overall, own, "It")] if overall.enough else []
+    return " ".join(sentences)
+
+
+def _standing(standings: Standings, method: str, subject: str) -> str:
+    phrases = {
+        "is significantly better than {}": standings.others(method, BETTER),
+        "is significantly worse than {}": standings.others(method, WORSE),
+        "ties with {}": standings.others(method, TIED),
+        "is within noise of {}": standings.others(method, NOISE, UNTOLD),
+    }
+    everyone = len(standings.order) - 1
+    parts = [
+        phrase.format("all the others" if len(names) == everyone > 1 else some(names))
+        for phrase, names in phrases.items()
+        if names
+    ]
+    return f"{subject} {'; it '.join(parts)}."
+
+
+def cautions(evidence: Evidence) -> list[str]:
+    """Failures, biases and limits that bear on the order."""
+    found = [*_failures(evidence), *_left_out(evidence)]
+    gaps = evidence.centre_gaps
+    if biased := [str(method) for method in gaps.index[gaps["favours_centre"]]]:
+        found.append(
+            f"The centre of the bounds is favoured by {some(biased)}, whose error grows over "
+            f"{_fold(gaps['ratio'][biased].min())} when the optimum is moved away from it. The "
+            "ranking uses only the shifted problems."
+        )
+    if evidence.unshifted:
+        found.append(
+            f"The optimum of {some(evidence.unshifted)} is at the centre of the bounds, which "
+            "flatters any optimizer that is drawn there. Leave out shifted = false."
+        )
+    for problem, truth in evidence.truths.items():
+        runs = evidence.counted[evidence.counted["problem"] == problem]
+        if truth.runs and len(near := runs.loc[runs["error"] < 2 * runs["tolerance"], "method"]):
+            found.append(
+                f"On {problem}, the reference's own error is {truth.error:.1g}, and "
+                f"{some(list(near.unique()))} can come too close to it to be measured well. Errors "
+                f"within {runs['tolerance'].max():.1g} of each other tie; raise reference_runs to "
+                "part them."
+            )
+    return [*found, *evidence.data_cautions]
+
+
+def _fold(ratio: float) -> str:
+    return f"{10 ** min(int(math.log10(ratio)), 6):,}-fold"
+
+
+def _failures(evidence: Evidence) -> list[str]:
+    found = []
+    each = (~evidence.runs["centred"]).sum() // len(evidence.field.methods)
+    for row in evidence.failures.reset_index().to_dict("records"):
+        ranked = row["method"] in evidence.methods
+        found.append(
+            f"{row['method']} {_FAILINGS[row['status']]} {row['runs']:,} of {counted(each, 'run')}, "
+            f"and {'ranks last in those' if ranked else 'is not ranked'}. "
+            f"{'The first cause' if row['runs'] > 1 else 'The cause'}: {first_line(row['cause'])}"
+        )
+    return found
+
+
+def _left_out(evidence: Evidence) -> list[str]:
+    runs = evidence.runs[~evidence.runs["centred"]].drop(evidence.counted.index)
+    found = []
+    for problem, rows in runs.groupby("problem", sort=False):
+        part = f"Some runs on {problem} are" if problem in evidence.problems else f"{problem} is"
+        spoilt = rows["cause"][rows["status"] == UNUSABLE]
+        cause = first_line(spoilt.iloc[0]) if len(spoilt) else "no method finished them."
+        found.append(f"{part} left out of the ranking: {cause}")
+    return found
+
+
+def first_line(cause: str) -> str:
+    """A cause without its traceback, ending in a full stop."""
+    return cause.partition("\n")[0].rstrip(".") + "."

@@ -1,0 +1,141 @@
+"""A model's true Sobol indices, exact or sampled, and one surrogate's error against them."""
+
+from collections.abc import Mapping, Sequence
+from typing import final
+
+import attrs
+import numpy as np
+
+from venule.contracts.arrays import Floats
+from venule.contracts.surrogate import Analysis, ExactIndices, Indices, KnowsIndices, Surrogate
+from venule.errors import InputError
+from venule.evaluation import require_survivors, row_seeds, stream
+from venule.studies.compare.trial import NO_RESULT, OK, OVER_BUDGET, UNUSABLE, Trial, attempt
+from venule.studies.sensitivity.ledger import Ledger
+from venule.studies.sensitivity.problem import Problem
+from venule.studies.tally import Tally
+from venule.studies.wording import listed
+
+REPLICATES = 4
+"""The independent parts of a sampled reference, whose scatter gives its error."""
+
+_PROBE = 256  # runs
+_EXACT, _EASIEST = 1e-6, 0.1  # index errors
+_MARGIN = 2  # each of two errors is uncertain by the reference's own
+
+
+@final
+@attrs.frozen(eq=False)
+class Truth:
+    """The first-order and total indices, (2, d), of each output that varies.
+
+    ``error`` is the root mean square of their standard errors, from ``runs`` model runs.
+    """
+
+    indices: Mapping[str, Floats]
+    error: float = 0.0
+    runs: int = 0
+
+
+@final
+@attrs.frozen(eq=False)
+class Analysed:
+    """A problem for surrogates. ``whole`` says that all parameters vary over their own ranges."""
+
+    problem: Problem
+    whole: bool
+    truth: Truth | None = None
+
+    def exact(self) -> Truth | None:
+        """The model's own indices, if it knows them for these ranges and outputs."""
+        model, outputs = self.problem.model, self.problem.outputs
+        known = model.exact_indices() if self.whole and isinstance(model, KnowsIndices) else {}
+        if not known or set(outputs) - set(known):
+            return None
+        return Truth({name: _stacked(known[name]) for name in outputs or known})
+
+    def probe(self, seed: int) -> None:
+        """Refuse a model that loses any of a few random runs."""
+        generator, tally = stream(seed), Tally(self.problem.model)
+        values = self.problem.draw(_PROBE, generator)
+        outcome = self.problem.run(values, row_seeds(generator, _PROBE), lambda _: None).outcome
+        require_survivors(outcome)
+        tally.add(outcome)
+        if tally.lost:
+            raise InputError(_losses(tally))
+
+    def sample(self, sampler: Surrogate, runs: int, seed: int) -> Truth:
+        """One part of a sampled reference."""
+        ledger = self._ledger(runs, seed)
+        analysis = self._analyse(sampler, ledger, runs, seed)
+        if ledger.tally.lost:
+            raise InputError(_losses(ledger.tally))
+        varying = {name: one for name, one in analysis.outputs.items() if not one.constant}
+        for name, one in varying.items():
+            if one.doubts:
+                raise InputError(f'the reference for "{name}" is untrusted. {one.doubts[0]}')
+        return Truth({k: _stacked(one) for k, one in varying.items()}, runs=ledger.tally.total)
+
+    def score(self, surrogate: Surrogate, budget: int, seed: int) -> Trial:
+        """The root mean square error of a surrogate's first-order and total indices."""
+        truth, ledger, found = self.truth, self._ledger(budget, seed), list[Analysis]()
+        assert truth is not None
+        trial = attempt(
+            surrogate,
+            lambda own: found.append(self._analyse(own, ledger, budget, seed)),
+            lambda: ledger.tally.total,
+        )
+        if ledger.tally.lost:
+            return attrs.evolve(trial, status=UNUSABLE, cause=_losses(ledger.tally))
+        if ledger.overdrawn:
+            cause = f"it asked for more than its {budget:,} runs"
+            return attrs.evolve(trial, status=OVER_BUDGET, cause=cause)
+        if trial.status != OK:
+            return trial
+        if not np.isfinite(error := _error(found[0], truth)):
+            cause = "it did not give a finite index for every input and output"
+            return attrs.evolve(trial, status=NO_RESULT, cause=cause)
+        tolerance = max(_MARGIN * truth.error, _EXACT)
+        return attrs.evolve(trial, value=error, optimum=0, tolerance=tolerance, easiest=_EASIEST)
+
+    def _ledger(self, budget: int, seed: int) -> Ledger:
+        return Ledger(self.problem, budget, stream(seed, 1), lambda _: None)
+
+    def _analyse(self, surrogate: Surrogate, ledger: Ledger, budget: int, seed: int) -> Analysis:
+        inputs = {p.name: p.distribution for p in self.problem.varied}
+        return surrogate.analyse(ledger, inputs, budget, stream(seed))
+
+
+def pooled(parts: Sequence[Truth]) -> Truth:
+    """The mean of independent estimates, with the standard error that their scatter shows."""
+    names = [name for name in parts[0].indices if all(name in part.indices for part in parts)]
+    if not names:
+        raise InputError("no output varies over these ranges, so there are no indices to estimate")
+    values = np.array([[part.indices[name] for name in names] for part in parts])
+    error = float(np.sqrt(values.var(axis=0, ddof=1).mean() / len(parts)))
+    means = dict(zip(names, values.mean(axis=0), strict=True))
+    return Truth(means, error, sum(part.runs for part in parts))
+
+
+def _stacked(one: Indices | ExactIndices) -> Floats:
+    if isinstance(one, ExactIndices):
+        return np.array([one.first, one.total])
+    return np.array([one.first.value, one.total.value])
+
+
+def _error(analysis: Analysis, truth: Truth) -> float:
+    try:
+        found = np.array([_stacked(analysis.outputs[name]) for name in truth.indices], dtype=float)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return np.nan
+    true = np.array(list(truth.indices.values()))
+    return float(np.sqrt(np.mean((found - true) ** 2))) if found.shape == true.shape else np.nan
+
+
+def _losses(tally: Tally) -> str:
+    screened = ", or keep implausible runs with screen = false" if tally.lost > tally.failed else ""
+    return (
+        f"{tally.lost:,} of {tally.total:,} runs were lost, to {listed(tally.table().index)}. "
+        "Surrogates then estimate different things, so they cannot be ranked by their error. "
+        f"Narrow the ranges, as in {{ model = …, around = 0.2 }}{screened}"
+    )

@@ -1,0 +1,44 @@
+"""Short names that tell apart the methods, or the problems, of one study."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from venule import hints, options, registry
+from venule.discovery import catalogue
+
+
+def describe(kind: str, spec: object, name: str | None = None, varied: Collection[str] = ()) -> str:
+    """A component's name, followed by its ``varied`` options and those not at their defaults.
+
+    A ``name`` of the user's own is followed by the varied ones alone.
+    """
+    given: Mapping[str, Any] = {}
+    defaults: Mapping[str, Any] = {}
+    if isinstance(spec, Mapping):
+        given = spec
+        defaults = options.spell_out(catalogue().find(kind, spec.get("use")).load(), {}, Path())
+    elif attrs.has(kind_of := type(spec)):
+        defaults = {field.name: field.default for field in attrs.fields(kind_of) if field.init}
+        values = {key: getattr(spec, key) for key in defaults}
+        given = {k: v for k, v in values.items() if isinstance(v, int | float | str | tuple)}
+    shown = {key: _shown(value) for key, value in given.items() if key != "use"}
+    changed = [key for key in shown if not name and shown[key] != _shown(defaults.get(key))]
+    told = [f"{key}={text}" for key, text in shown.items() if key in changed or key in varied]
+    return (name or registry.label(spec)) + (f" ({', '.join(told)})" if told else "")
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_shown, value))}]"
+    if isinstance(value, Mapping):
+        return registry.label(value) if "use" in value else "{…}"
+    return f"{value:g}" if isinstance(value, float) else hints.shown(value).strip('"')
+
+
+def unused(label: str, taken: Collection[str]) -> str:
+    """The label, with a number if it is taken."""
+    numbered = (f"{label} {number}" for number in range(2, len(taken) + 3))
+    return next(name for name in (label, *numbered) if name not in taken)

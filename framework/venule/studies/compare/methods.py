@@ -1,0 +1,120 @@
+"""The methods to compare: grids expanded, built-ins added, and the baseline always there."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias, final
+
+import attrs
+
+from venule import blame, options, registry
+from venule.contracts.optimizer import Optimizer
+from venule.contracts.surrogate import Surrogate
+from venule.discovery import catalogue
+from venule.errors import InputError
+from venule.hints import Component
+from venule.studies.compare.labels import describe, unused
+
+Kind: TypeAlias = Literal["optimizer", "surrogate"]
+BUILT_IN = "built-in"
+MOST_METHODS = 50
+_HINTS = {"optimizer": registry.OptimizerLike, "surrogate": registry.SurrogateLike}
+
+
+def _spell_out(kind: str, spec: object, folder: Path) -> object:
+    """Check an entry as any component is checked, allowing for a grid and the word "built-in"."""
+    if spec == BUILT_IN:
+        return spec
+    if not (isinstance(spec, Mapping) and "grid" in spec):
+        return options.read_value(kind, spec, _HINTS[kind], folder)
+    tables = [options.read_value(kind, one, _HINTS[kind], folder) for one in _points(spec)]
+    grid = {key: list(values) for key, values in spec["grid"].items()}
+    return {**{key: value for key, value in tables[0].items() if key not in grid}, "grid": grid}
+
+
+OptimizerEntry: TypeAlias = Annotated[
+    str | Mapping[str, Any] | Optimizer, Component("optimizer", _spell_out)
+]
+SurrogateEntry: TypeAlias = Annotated[
+    str | Mapping[str, Any] | Surrogate, Component("surrogate", _spell_out)
+]
+
+
+@final
+@attrs.frozen(eq=False)
+class Field:
+    """The methods by label. ``own`` are those that were named beside "built-in"."""
+
+    kind: Kind
+    methods: Mapping[str, Any]
+    baseline: str
+    own: tuple[str, ...]
+
+
+def line_up(kind: Kind, given: object) -> Field:
+    """Read one entry, a list, or a table from label to entry."""
+    make = registry.optimizer if kind == "optimizer" else registry.surrogate
+    methods: dict[str, Any] = {}
+
+    def add(label: str, spec: Any) -> str:
+        made = make(spec)
+        same = (name for name, other in methods.items() if _is_same(made, other))
+        label = next(same, "") or unused(label, methods)
+        methods.setdefault(label, made)
+        return label
+
+    entries = labelled(given)
+    with blame.at(f"{kind}s"):
+        for label, entry in entries:
+            for spec in () if entry == BUILT_IN else _points(entry):
+                varied = () if spec is entry else entry["grid"]
+                add(describe(kind, _spell_out(kind, spec, Path()), label, varied), spec)
+    own: tuple[str, ...] = ()
+    if any(entry == BUILT_IN for _, entry in entries):
+        own = tuple(methods)
+        for offer in catalogue().offers:
+            if (offer.kind, offer.package) == (kind, "venule"):
+                add(catalogue().name_of(offer), f"venule:{offer.name}")
+    first = baseline_of(kind)
+    baseline = add(first.partition(":")[2], first)
+    if len(methods) < 2:
+        raise InputError(f'{kind}s: name one to compare with {baseline}, or say "{BUILT_IN}"')
+    if len(methods) > MOST_METHODS:
+        raise InputError(f"there are {len(methods)} {kind}s, and the limit is {MOST_METHODS}")
+    return Field(kind, methods, baseline, own)
+
+
+def baseline_of(kind: Kind) -> str:
+    """The registry's baseline, as package:name, which a later claim on the name cannot change."""
+    name = catalogue().defaults[f"{kind}-baseline"]
+    offer = next(iter(catalogue().matches(kind, name)), None) or catalogue().find(kind, name)
+    return f"{offer.package}:{offer.name}"
+
+
+def labelled(given: object) -> list[tuple[str | None, Any]]:
+    """Each entry with its label, if it has one. A table that describes one entry is that entry."""
+    if isinstance(given, Mapping) and not {"use", "model", "task"} & set(given):
+        return [(str(label), entry) for label, entry in given.items()]
+    return [(None, entry) for entry in (given if isinstance(given, list | tuple) else [given])]
+
+
+def _is_same(one: object, other: object) -> bool:
+    return type(one) is type(other) and (one == other) is True
+
+
+def _points(spec: Any) -> Iterator[Any]:
+    """The entry with every combination of the values in its grid."""
+    if not (isinstance(spec, Mapping) and "grid" in spec):
+        yield spec
+        return
+    rest = dict(spec)
+    grid = rest.pop("grid")
+    if not (
+        isinstance(grid, Mapping) and all(isinstance(v, list | tuple) and v for v in grid.values())
+    ):
+        raise InputError(f"a grid lists values by option, as in {{ size = [10, 40] }}, not {grid}")
+    if (count := math.prod(map(len, grid.values()))) > MOST_METHODS:
+        raise InputError(f"the grid makes {count:,} methods, and the limit is {MOST_METHODS}")
+    for values in itertools.product(*grid.values()):
+        yield rest | dict(zip(grid, values, strict=True))

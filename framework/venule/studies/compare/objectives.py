@@ -1,0 +1,187 @@
+"""What optimizers are compared on: a model's feature, a calibration, or an estimator's tuning."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from typing import Any, final
+
+import attrs
+import numpy as np
+
+from venule import progress
+from venule.contracts.arrays import Floats
+from venule.contracts.model import Batch
+from venule.contracts.optimizer import KnowsMinimum, Movable, Objective, Optimizer
+from venule.errors import InputError, RunError
+from venule.estimation.tuning import Tuned
+from venule.evaluation import evaluate_here, require_survivors, row_seeds, stream
+from venule.studies.calibrate import calibrate
+from venule.studies.sensitivity.problem import Problem
+from venule.studies.wording import listed
+from venule.tables import find_column
+
+_SAMPLE = 128  # runs that show the size of a model's values
+_SOLVED, _EASIEST = 1e-8, 1e2  # errors, as in the BBOB benchmark
+_SAME_MINIMUM, _ROUND_OFF = 1e-6, 1e-13  # shares of the error, and of the value
+_SAME_FIT = 1e-3  # a share of the loss, far below what data can tell apart
+_TO_SURVEY = 2000  # runs that a calibration may spend before its optimizer starts
+
+
+@final
+@attrs.frozen(eq=False)
+class Posed:
+    """An objective that nobody has searched yet, and how finely its values can be told apart."""
+
+    objective: Objective
+    absolute: float
+    relative: float
+    optimum: float = np.nan
+    easiest: float = np.nan
+
+    def tolerance(self, value: float) -> float:
+        """How far from this value another must be to differ from it."""
+        size = abs(value - np.nan_to_num(self.optimum))
+        return float(self.absolute + self.relative * size + _ROUND_OFF * abs(value))
+
+
+class Search(ABC):
+    """A problem for optimizers."""
+
+    @abstractmethod
+    def pose(self, budget: int, repeat: int, seed: int) -> Posed:
+        """The objective that every method gets in this repeat, with at least this budget."""
+
+    def check(self, budget: int, seed: int) -> None:
+        """Raise what would spoil every repeat."""
+        self.pose(budget, 0, seed)
+
+    def centred(self) -> "Search | None":
+        """The same problem with its optimum at the centre, if it is a shifted test function."""
+        return None
+
+
+@final
+@attrs.frozen(eq=False)
+class Feature(Search):
+    """A model's one output. ``whole`` says that all its parameters vary over their own ranges."""
+
+    problem: Problem
+    whole: bool
+
+    def pose(self, budget: int, repeat: int, seed: int) -> Posed:
+        problem, generator = self.problem, stream(seed)
+        if isinstance(problem.model, Movable):
+            problem = attrs.evolve(problem, model=problem.model.instance(seed))
+        # Every run takes the same seed, so that a noisy model is a function of its parameters.
+        model, (noise,) = problem.model, row_seeds(generator, 1)
+        places = [[p.name for p in model.parameters].index(name) for name in problem.names]
+
+        def run(points: Floats) -> Any:
+            rows = problem.request.values.repeat(len(points), axis=0)
+            rows[:, places] = points
+            batch = Batch(rows, drives=problem.request.drives, seeds=np.full(len(rows), noise))
+            return evaluate_here(model, batch)
+
+        sample = run(problem.draw(_SAMPLE, generator))
+        require_survivors(sample)
+        name = self._feature(list(sample.features))
+        values = sample.features[name][sample.ok]
+        spread = float(np.median(values) - values.min()) or float(np.ptp(values))
+        objective = Objective(
+            lambda points: run(points).features.get(name, np.full(len(points), np.nan)),
+            [p.distribution for p in problem.varied],
+            budget,
+        )
+        if not (self.whole and isinstance(model, KnowsMinimum)):
+            return Posed(objective, _SOLVED * spread, 0)
+        scale = spread if 0 < spread < _SOLVED**0.5 else 1.0  # tiny values must not all tie
+        return Posed(
+            objective, _SOLVED * scale, _SAME_MINIMUM, model.lowest_value(), _EASIEST * scale
+        )
+
+    def _feature(self, features: list[str]) -> str:
+        names = self.problem.outputs or features
+        if len(names) != 1 or names[0] not in features:
+            raise InputError(
+                f"an optimizer needs one feature to minimise, and this model has "
+                f'{listed(features or ["none"])}; write {{ model = …, outputs = ["name"] }}, '
+                'or fit it with task = "calibrate"'
+            )
+        return names[0]
+
+    @property
+    def is_centred(self) -> bool:
+        """Whether this is a test function with its optimum at the centre."""
+        model = self.problem.model
+        return self.whole and isinstance(model, Movable) and model.centred() == model
+
+    def centred(self) -> "Search | None":
+        model = self.problem.model
+        if self.whole and isinstance(model, Movable) and isinstance(model, KnowsMinimum):
+            twin = attrs.evolve(self.problem, model=model.centred())
+            return None if self.is_centred else Feature(twin, whole=True)
+        return None
+
+
+@final
+@attrs.frozen(eq=False)
+class Fit(Search):
+    """The search of the calibrate study with these keys, for one patient in each repeat."""
+
+    keys: Mapping[str, Any]
+
+    def pose(self, budget: int, repeat: int, seed: int) -> Posed:
+        table, patient = self.keys.get("data"), self.keys.get("patient")
+        if table is not None and patient is not None:
+            ids = table[find_column(table, patient)]
+            table = table[ids == ids.unique()[repeat % ids.nunique()]]
+        # The loss is in units of the noise, so one figure serves as both kinds of tolerance.
+        return Posed(self._objective(table, budget, seed), _SAME_FIT, _SAME_FIT)
+
+    def check(self, budget: int, seed: int) -> None:
+        self._objective(self.keys.get("data"), budget, seed)
+
+    def _objective(self, table: Any, budget: int, seed: int) -> Objective:
+        runs = 2 * budget + _TO_SURVEY  # the study gives its optimizer half
+        keys = {**self.keys, "data": table, "budget": runs, "seed": seed, "jobs": 1}
+        return _borrow(lambda optimizer: calibrate(**keys, optimizer=optimizer))
+
+
+@final
+@attrs.frozen(eq=False)
+class Tuning(Search):
+    """The search of `Tuned` with these options on these rows, with other folds in each repeat."""
+
+    options: Mapping[str, Any]
+    X: Any
+    y: Any
+    groups: Any
+
+    def pose(self, budget: int, repeat: int, seed: int) -> Posed:
+        def tune(optimizer: Optimizer) -> object:
+            tuned = Tuned(**self.options, optimizer=optimizer, budget=budget, seed=seed)
+            return tuned.fit(self.X, self.y, self.groups)
+
+        return Posed(_borrow(tune), 0, _SAME_FIT)
+
+
+@final
+class _Handed(BaseException):
+    """Not an `Exception`, so that a study's handler for faulty optimizers lets it pass."""
+
+
+@final
+class _Borrower(Optimizer):
+    def minimize(self, objective: Objective, generator: np.random.Generator) -> None:
+        raise _Handed(objective)
+
+
+def _borrow(study: Callable[[Optimizer], object]) -> Objective:
+    """Run a study up to its search, and take the very objective that it hands its optimizer."""
+    try:
+        with progress.listening(lambda *_: nullcontext(lambda _: None)):
+            study(_Borrower())
+    except _Handed as handed:
+        objective: Objective = handed.args[0]
+        return objective
+    raise RunError("there is nothing to search for")

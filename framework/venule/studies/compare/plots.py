@@ -1,0 +1,185 @@
+"""The figures of the compare study."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from venule.studies.compare.standings import Standings
+from venule.studies.figures import (
+    BLUE,
+    COLOURS,
+    GREY,
+    ORANGE,
+    TEXT_SIZE,
+    add_legend,
+    label,
+    panels,
+    plain,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MOST_CURVES, MOST_PANELS = 3 * len(COLOURS), 24
+_DASHES = ("-", "--", "-.")
+_LONGEST_NAME = 36
+_LETTER, _WIDE = 0.07, 10.0  # inches
+
+
+def _short(name: object) -> str:
+    """A name cut in the middle, since those of a grid differ at the end."""
+    text, half = str(name), _LONGEST_NAME // 2
+    return plain(text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}")
+
+
+def _margin(names: Sequence[object]) -> float:
+    return 0.3 + _LETTER * max(len(_short(name)) for name in names)
+
+
+def _styles(order: Sequence[str], baseline: str) -> dict[str, dict[str, Any]]:
+    """A line for each of the leading methods and for the baseline, the best on top."""
+    styles: dict[str, dict[str, Any]] = {}
+    for place, name in enumerate([name for name in order if name != baseline][:MOST_CURVES]):
+        dashes, colour = divmod(place, len(COLOURS))
+        styles[name] = {
+            "color": COLOURS[colour],
+            "linestyle": _DASHES[dashes],
+            "zorder": 99 - place,
+        }
+    styles[baseline] = {"color": "black", "linestyle": ":"}
+    return {name: styles[name] for name in order if name in styles}
+
+
+def critical_difference(standings: Standings) -> "Figure":
+    """Methods on an axis of mean rank, with a bar across each group in which no two differ."""
+    count, groups = len(standings.order), standings.groups()
+    half, top = math.ceil(count / 2), 0.5 * len(groups) + 0.9
+    figure, (axes,) = panels(1, 1, 0.6 + 0.25 * (top + half))
+    figure.set_figwidth(_WIDE)
+    side = (_margin(standings.order) + 0.6) / _WIDE
+    axes.set_position((side, 0.02, 1 - 2 * side, 0.98 - 0.5 / figure.get_figheight()))
+    for place, (name, rank) in enumerate(standings.ranks.items()):
+        left = place < half
+        depth = top + (place if left else count - 1 - place)
+        edge = 1 - 0.02 * count if left else 1.02 * count
+        axes.plot([rank, rank, edge], [0, depth, depth], color=GREY, linewidth=0.8, clip_on=False)
+        text = f"{_short(name)}  {rank:.1f} " if left else f" {rank:.1f}  {_short(name)}"
+        axes.text(edge, depth, text, ha="right" if left else "left", va="center", size=TEXT_SIZE)
+    for row, group in enumerate(groups):
+        ends, depth = standings.ranks.iloc[list(group)], [0.5 * row + 0.5] * 2
+        axes.plot(ends, depth, color=BLUE, linewidth=4, solid_capstyle="round", marker="o", ms=3)
+    axes.set(xlim=(1, count), ylim=(top + half - 0.4, 0), yticks=[])
+    axes.set_xticks(range(1, count + 1, math.ceil(count / 16)))
+    axes.spines[["left", "bottom"]].set_visible(False)
+    axes.spines["top"].set_visible(True)
+    axes.xaxis.tick_top()
+    axes.xaxis.set_label_position("top")
+    label(axes, "mean rank (1 is best)")
+    return figure
+
+
+def rank_map(ranks: pd.DataFrame) -> "Figure":
+    """Each method's mean rank on each of the first problems, darker where it is better."""
+    table = ranks.iloc[:MOST_PANELS].T
+    left, above = _margin(list(table.index)), 0.6 * _margin(list(table.columns))
+    tall = 0.27 * len(table) + above + 0.1
+    figure, (axes,) = panels(1, 1, tall)
+    across = min(0.62 * table.shape[1], _WIDE - left - 1)
+    figure.set_figwidth(wide := left + across + 1.4 * above)
+    axes.set_position((left / wide, 0.05 / tall, across / wide, 1 - (above + 0.1) / tall))
+    axes.imshow(table, cmap="Blues_r", vmin=0, vmax=len(table), aspect="auto")
+    for (row, column), rank in np.ndenumerate(table.to_numpy()):
+        colour = "white" if rank < 0.4 * len(table) else "black"
+        axes.text(column, row, f"{rank:.1f}", ha="center", va="center", size=8, color=colour)
+    names = [_short(name) for name in table.columns]
+    axes.xaxis.tick_top()
+    axes.set_xticks(range(len(names)), names, rotation=35, ha="left", rotation_mode="anchor")
+    axes.set_yticks(range(len(table)), [_short(name) for name in table.index])
+    axes.tick_params(length=0, labelsize=TEXT_SIZE)
+    axes.spines[:].set_visible(False)
+    return figure
+
+
+def bands(
+    curves: pd.DataFrame, order: Sequence[str], baseline: str, words: Sequence[str]
+) -> "Figure":
+    """A panel for each of the first problems: median errors, with the middle half of the seeds."""
+    styles, problems = _styles(order, baseline), curves["problem"].unique()[:MOST_PANELS]
+    columns = 2 if len(problems) in (2, 4) else 3
+    room = (_WIDE if len(problems) > 1 else 6.5) - 0.3
+    rows = math.ceil(len(styles) / max(int(room / (_margin(list(styles)) + 0.45)), 1))
+    figure, grid = panels(len(problems), columns, 2.6 if len(problems) > 2 else 3.6, legend=rows)
+    for axes, problem in zip(grid, problems, strict=True):
+        own = curves[curves["problem"] == problem].replace(np.inf, np.nan)
+        for method, style in styles.items():
+            one = own[own["method"] == method]
+            x, marker = one["evaluations"], "o" if len(one) < 10 else ""
+            axes.plot(x, one["median"], linewidth=1.3, marker=marker, markersize=3.5, **style)
+            axes.fill_between(x, one["low"], one["high"], color=style["color"], alpha=0.1, lw=0)
+        _logarithmic(axes, own["evaluations"].unique())
+        axes.set_yscale("log")
+        axes.yaxis.get_major_locator().set_params(numticks=6)  # type: ignore[call-arg]
+        axes.minorticks_off()
+        label(axes, *words, title=problem)
+    add_legend(figure, list(grid[0].lines), [_short(name) for name in styles], rows)
+    return figure
+
+
+def _logarithmic(axes: "Axes", steps: Any) -> None:
+    """A log axis of evaluations, without the first few, in which no method has yet learnt."""
+    axes.set_xscale("log")
+    ticks = list(steps)
+    if len(steps) >= 10:
+        axes.set_xlim(max(steps[0], steps[-1] / 100), steps[-1])
+        ticks = [tick for tick in steps[-1] / np.array([100, 10, 1]) if tick >= steps[0]]
+    axes.set_xticks(ticks, [f"{tick:,.10g}" for tick in ticks])
+    axes.minorticks_off()
+
+
+def target_curves(hit: pd.DataFrame, baseline: str, across: str) -> "Figure":
+    """The share of targets hit, with each curve named at its end."""
+    styles = _styles(list(hit.columns), baseline)
+    figure, (axes,) = panels(1, 1, 4.2)
+    figure.set_figwidth(_WIDE)
+    axes.set_position((0.07, 0.12, 0.88 - _margin(list(styles)) / _WIDE, 0.85))
+    ends, level = 100 * hit[list(styles)].iloc[-1].sort_values(), -np.inf
+    for place, (method, end) in enumerate(ends.items()):
+        style = styles[str(method)]
+        axes.plot(100 * hit[method], linewidth=1.6, marker="o" * (len(hit) < 10), ms=4, **style)
+        level = min(max(end, level + 4.5), 100 - 4.5 * (len(ends) - 1 - place))
+        axes.annotate(
+            _short(method),
+            (hit.index[-1], end),
+            (1.05, level),
+            textcoords=("axes fraction", "data"),
+            va="center",
+            size=TEXT_SIZE,
+            annotation_clip=False,
+            arrowprops={"arrowstyle": "-", "color": style["color"], "lw": 0.7, "relpos": (0, 0.5)},
+        )
+    _logarithmic(axes, hit.index.to_numpy())
+    axes.set_ylim(0, 102)
+    axes.set_yticks(range(0, 101, 25))
+    label(axes, across, "targets hit (%)")
+    return figure
+
+
+def centre_gaps(gaps: pd.DataFrame) -> "Figure":
+    """Each optimizer's typical error with the optimum at the centre, and shifted."""
+    left = _margin(list(gaps.index))
+    figure, (axes,) = panels(1, 1, 0.9 + 0.26 * len(gaps), left, legend=1)
+    y = np.arange(len(gaps))
+    axes.hlines(y, gaps["centred"], gaps["shifted"], GREY, linewidth=1)
+    axes.plot(gaps["centred"], y, "o", color=ORANGE, markerfacecolor="white", markersize=8)
+    axes.plot(gaps["shifted"], y, "o", color=BLUE, markersize=5)
+    axes.set_xscale("log")
+    axes.minorticks_off()
+    axes.set_yticks(y, [_short(name) for name in gaps.index], size=TEXT_SIZE)
+    axes.set_ylim(len(gaps) - 0.5, -0.5)
+    label(axes, "final error (geometric mean)")
+    add_legend(figure, list(axes.lines), ["optimum at the centre", "optimum shifted"])
+    return figure

@@ -1,0 +1,158 @@
+"""Read the problems of a comparison."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias, final
+
+import attrs
+import numpy as np
+from sklearn.base import is_classifier
+
+from venule import blame, hints, options, registry
+from venule.contracts.model import Batch, Model
+from venule.datasets import DataLike, as_data, data_cautions
+from venule.discovery import catalogue
+from venule.errors import InputError, unknown
+from venule.hints import Component
+from venule.prediction.adapter import adapted
+from venule.registry import EstimatorLike, ModelLike
+from venule.studies.calibrate import calibrate
+from venule.studies.compare.indices import Analysed
+from venule.studies.compare.labels import describe, unused
+from venule.studies.compare.methods import Kind, labelled
+from venule.studies.compare.objectives import Feature, Fit, Search, Tuning
+from venule.studies.predict.cohort import read_cohort
+from venule.studies.predict.target import read_target
+from venule.studies.requests import read_drives, read_times
+from venule.studies.sensitivity.problem import Problem, choose_outputs, choose_parameters
+from venule.tables import find_column
+
+MOST_PROBLEMS = 200
+_CALIBRATE, _TUNE = "calibrate", "tune"
+_OURS = ("task", "budget")
+_SET_BY_THE_STUDY = ("optimizer", "seed", "jobs", "recovery")
+
+
+@final
+@attrs.frozen(eq=False)
+class Entered:
+    """A problem, its own budget if it has one, and what a report must say about its data."""
+
+    problem: Search | Analysed
+    budget: object = None
+    cautions: Sequence[str] = ()
+
+
+def _varied(
+    model: ModelLike,
+    outputs: Sequence[str] | None = None,
+    parameters: Sequence[str] | Mapping[str, Any] | None = None,
+    ranges: Mapping[str, Any] | None = None,
+    fixed: Mapping[str, float] | None = None,
+    around: float | None = None,
+    screen: bool = True,
+    times: Sequence[float] | None = None,
+    drives: Mapping[str, Any] | None = None,
+) -> Problem:
+    resolved = registry.model(model)
+    varied, row = choose_parameters(resolved, parameters, ranges, fixed)
+    if around is not None:
+        if not 0 < around <= 1:
+            raise InputError(f"around must be a share of each range, up to 1, not {around:g}")
+        own = [p for p in varied if p.name not in (ranges or {})]
+        near = {p.name: _near(p.default, p.distribution.support, around, p.name) for p in own}
+        varied = tuple(p.over(near[p.name]) if p.name in near else p for p in varied)
+    request = Batch(row, times=read_times(times), drives=read_drives(drives))
+    return Problem(resolved, varied, request, choose_outputs(resolved, outputs), screen, jobs=1)
+
+
+def _near(default: float, ends: tuple[float, float], share: float, name: str) -> Any:
+    if not (np.isfinite(ends).all() and ends[0] <= default <= ends[1]):
+        raise InputError(f'around needs a finite range that holds the default; give "{name}" one')
+    reach = share * (ends[1] - ends[0]) / 2
+    return max(default - reach, ends[0]), min(default + reach, ends[1])
+
+
+def _tuning(
+    estimator: EstimatorLike,
+    data: DataLike,
+    target: str,
+    inputs: Sequence[str] | None = None,
+    patient: str | None = None,
+    folds: int = 5,
+    space: Mapping[str, Any] | None = None,
+) -> Entered:
+    table, made = as_data(data), registry.estimator(estimator)
+    outcome = read_target(table, find_column(table, target), None, None, is_classifier(made))
+    cohort = read_cohort(table, outcome, inputs, (), patient, (), {})
+    X = cohort.X[list(cohort.inputs)]
+    if adapted(made) is not made and not all(kind.kind == "f" for kind in X.dtypes):
+        raise InputError("this estimator takes numbers only; leave text columns out of inputs")
+    chosen = {"estimator": made, "folds": folds, "space": space}
+    tuning = Tuning(chosen, X, cohort.labelled(cohort.truth), cohort.patients)
+    return Entered(tuning, cautions=[*data_cautions(table), *cohort.alarms])
+
+
+_TASKS: Mapping[str | None, hints.Target] = {None: _varied, _CALIBRATE: calibrate, _TUNE: _tuning}
+
+
+def _split(entry: object) -> tuple[str | None, dict[str, Any]]:
+    """An entry's task, and the keys that go to the function for that task."""
+    if not isinstance(entry, Mapping) or "use" in entry:
+        return None, {"model": entry}
+    if (task := entry.get("task")) not in list(_TASKS):
+        raise unknown("task", task, [_CALIBRATE, _TUNE])
+    keys = {key: value for key, value in entry.items() if key not in _OURS}
+    if clash := next((key for key in keys if key in _SET_BY_THE_STUDY), None):
+        raise InputError(f'a problem takes no "{clash}", because the comparison sets it')
+    options.check_keys(_TASKS[task], keys, "key", also=_OURS)
+    return task, keys
+
+
+def _spell_out(kind: str, entry: object, folder: Path) -> object:
+    """Check an entry, and make its paths absolute."""
+    with blame.at("problems"):
+        task, keys = _split(entry)
+        spelt = options.spell_out(_TASKS[task], keys, folder)
+    if isinstance(entry, Mapping) and "use" not in entry:
+        return {key: spelt[key] if key in keys else value for key, value in entry.items()}
+    return spelt["model"]
+
+
+ProblemEntry: TypeAlias = Annotated[str | Mapping[str, Any] | Model, Component("model", _spell_out)]
+
+
+def read_problems(kind: Kind, given: object) -> dict[str, Entered]:
+    """The problems by label: one entry, a list, a table from label to entry, or the defaults."""
+    if given is None:
+        given = [name.strip() for name in catalogue().defaults[f"{kind}-problems"].split(",")]
+    entries = labelled(given)
+    if not 0 < len(entries) <= MOST_PROBLEMS:
+        raise InputError(f"give from 1 to {MOST_PROBLEMS} problems, not {len(entries):,}")
+    problems: dict[str, Entered] = {}
+    for label, entry in entries:
+        task, keys = _split(entry := _spell_out("model", entry, Path()))
+        subject = "estimator" if task == _TUNE else "model"
+        name = f"{task or ''} {describe(subject, keys[subject])}".strip()
+        label = unused(label or name, problems)
+        budget = entry.get("budget") if isinstance(entry, Mapping) and "use" not in entry else None
+        with blame.at(f'problem "{label}"'):
+            made = _make(kind, task, options.read(_TASKS[task], keys, Path()))
+        problems[label] = attrs.evolve(made, budget=budget)
+    return problems
+
+
+def _make(kind: Kind, task: str | None, keys: dict[str, Any]) -> Entered:
+    if task is None:
+        problem = _varied(**keys)
+        whole = problem.varied == tuple(problem.model.parameters)
+        return Entered(Feature(problem, whole) if kind == "optimizer" else Analysed(problem, whole))
+    if kind != "optimizer":
+        raise InputError(f'task = "{task}" is for optimizers; surrogates take a model')
+    if task == _TUNE:
+        return _tuning(**keys)
+    keys["model"] = registry.model(keys["model"])
+    if keys.get("data") is None:
+        return Entered(Fit(keys))
+    keys["data"] = as_data(keys["data"])
+    return Entered(Fit(keys), cautions=data_cautions(keys["data"]))

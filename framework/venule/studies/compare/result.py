@@ -1,0 +1,82 @@
+"""The result of the compare study."""
+
+from collections.abc import Mapping
+from typing import Any, final
+
+import pandas as pd
+
+from venule.contracts.findings import Findings, Result
+from venule.studies.compare import curves, findings, headline
+from venule.studies.compare.evidence import Evidence
+from venule.studies.compare.trial import OK
+
+
+@final
+class Comparison(Result):
+    """An order of methods, and how much of it is more than noise.
+
+    Attributes:
+        ranking: A row for each method, best first. One that finished no run has no rank.
+        ranks: The mean rank, problem × method.
+        pairs: For each pair of methods, the blocks won, tied and lost, P, Holm's P and a verdict.
+        pairs_by_problem: The same on each problem, with the seeds as blocks.
+        friedman: P for the hypothesis that all methods are alike; NaN for two methods.
+        runs: A row for each method, problem, seed and budget, with its status and any cause.
+        convergence: The error's quartiles and the share of targets hit, against evaluations.
+        targets_hit: That share over all problems, evaluations × method.
+        centre_gaps: Each optimizer's error with the optimum shifted and at the centre.
+        references: For surrogates, the runs behind each problem's true indices and their error.
+    """
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self.runs, self.ranks = evidence.runs, evidence.ranks
+        self.pairs, self.friedman = evidence.overall.pairs, evidence.overall.p
+        pairs = {problem: one.pairs for problem, one in evidence.by_problem.items()}
+        self.pairs_by_problem = pd.concat(pairs, names=["problem"])
+        self.convergence = curves.convergence(evidence)
+        hit = curves.targets_hit(self.convergence, by_runs=bool(evidence.truths))
+        self.targets_hit = hit[evidence.overall.order]
+        self.centre_gaps = evidence.centre_gaps
+        self.references = pd.DataFrame(
+            [(truth.runs, truth.error) for truth in evidence.truths.values()],
+            pd.Index(list(evidence.truths), name="problem"),
+            ["runs", "error"],
+        )
+        self.ranking = self._ranking()
+
+    def _ranking(self) -> pd.DataFrame:
+        evidence = self._evidence
+        overall, baseline, runs = evidence.overall, evidence.field.baseline, evidence.counted
+        finished = runs[runs["status"] == OK].groupby("method")
+        against = {m: overall.verdict(m, baseline) for m in overall.order if m != baseline}
+        columns = {
+            "mean_rank": overall.ranks,
+            "against_baseline": pd.Series({**against, baseline: "baseline"}),
+            "targets_hit": self.targets_hit.iloc[-1],
+            "failed": (runs["status"] != OK).groupby(runs["method"]).sum(),
+            "evaluations": finished["evaluations"].median(),
+            "seconds": finished["seconds"].median(),
+        }
+        order = list(dict.fromkeys([*overall.order, *evidence.field.methods]))
+        return pd.DataFrame(columns).reindex(order).rename_axis("method")
+
+    @property
+    def answer(self) -> str:
+        """The result in a few sentences, as at the top of the report."""
+        return headline.answer(self._evidence)
+
+    @property
+    def cautions(self) -> list[str]:
+        """What to distrust, or to keep in mind."""
+        return headline.cautions(self._evidence)
+
+    def exports(self) -> Mapping[str, Any]:
+        return {"order": self._evidence.overall.order}
+
+    def findings(self) -> Findings:
+        return findings.describe(self, self._evidence)
+
+    def __repr__(self) -> str:
+        lines = [self.answer, *(f"! {text}" for text in self.cautions)]
+        return "\n".join([*lines, self.ranking.round(3).to_string()])

@@ -1,0 +1,54 @@
+"""What comes of one method on one problem with one seed and budget, as plain data."""
+
+import copy
+import time
+from collections.abc import Callable
+from typing import Any, final
+
+import attrs
+import numpy as np
+
+from venule import blame
+from venule.contracts.arrays import Floats, Ints
+from venule.errors import InputError
+
+OK, REFUSED, CRASHED, OVER_BUDGET = "ok", "refused", "crashed", "over budget"
+NO_RESULT, UNUSABLE = "no result", "problem unusable"
+_CHECKPOINTS = 48
+
+
+@final
+@attrs.frozen(eq=False)
+class Trial:
+    """``value`` is the best that a search found, or a surrogate's error; lower is better.
+
+    ``optimum`` is the lowest possible value, if that is known. Values no further apart than
+    ``tolerance`` tie. ``easiest`` is the error of the easiest target, if the problem sets one.
+    ``curve`` is the value so far at each of the budget's `checkpoints`, for a search.
+    """
+
+    status: str
+    cause: str = ""
+    evaluations: int = 0
+    seconds: float = 0.0
+    value: float = np.nan
+    optimum: float = np.nan
+    tolerance: float = np.nan
+    easiest: float = np.nan
+    curve: Floats | None = None
+
+
+def checkpoints(budget: int) -> Ints:
+    """The counts of evaluations at which a search's progress is kept."""
+    return np.unique(np.geomspace(1, budget, _CHECKPOINTS).round().astype(np.int64))
+
+
+def attempt(method: Any, use: Callable[[Any], None], spent: Callable[[], int]) -> Trial:
+    """Time ``use`` on a copy of the method, so that nothing carries over from another trial."""
+    status, cause, start = OK, "", time.perf_counter()
+    try:
+        use(copy.deepcopy(method))
+    except (Exception, SystemExit) as error:
+        status = REFUSED if isinstance(error, InputError) and not spent() else CRASHED
+        cause = str(error) if status == REFUSED else blame.cause(error)
+    return Trial(status, cause, spent(), time.perf_counter() - start)
