@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from venule.contracts.arrays import Floats, Ints
@@ -14,7 +14,7 @@ from venule.contracts.distributions import Distribution
 from venule.contracts.estimator import Trial
 from venule.errors import InputError
 from venule.estimation import columns, splits
-from venule.estimation.preparer import Preparer, PreparesInputs
+from venule.estimation.preparer import Preparer, PreparesInputs, checked_inputs
 
 
 class Learner(PreparesInputs, ABC):
@@ -80,9 +80,11 @@ class Learner(PreparesInputs, ABC):
     def _prepare(self, X: Any, y: Any, groups: Any) -> tuple[Floats, Any, Ints | None]:
         self.check_options()
         self.preparer_ = self.make_preparer()
-        inputs = self.preparer_.fit_transform(X)
+        table = checked_inputs(X)
+        target = self.encode_target(target_column(y, len(table)))
+        inputs = self.preparer_.fit_transform(table, None if is_classifier(self) else target)
         patients = None if groups is None else splits.patient_numbers(len(inputs), groups)
-        return inputs, self.encode_target(target_column(y, len(inputs))), patients
+        return inputs, target, patients
 
 
 class Regressor(RegressorMixin, Learner):  # type: ignore[misc]

@@ -1,6 +1,6 @@
 """From a table as users have it to the standardised array that numerical methods need."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self, final
 
 import numpy as np
@@ -11,10 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from venule.contracts.arrays import Floats, Texts
 from venule.errors import InputError, unknown
-from venule.estimation import columns
+from venule.estimation import columns, tails
 
 MOST_CATEGORIES = 200
 _ROUND_OFF = 1e-12  # a spread below this share of the mean is no spread
+_BEYOND = 0.25  # of the ordinary range; how far outside it a stray value is put
 
 
 @final
@@ -27,14 +28,24 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     gets each indicator's mean. A column that did not vary in `fit` is always 0. ``log`` names
     the columns whose logarithm is taken first.
 
-    ``categories_`` maps each text column's name to its categories, in lower case.
+    ``tame`` suits methods that measure distances between rows. It brings stray values, such as
+    999 among ages, to just outside the others. With it, a ``log`` of None lets the ``y`` of `fit`,
+    if there is one, choose the logarithms. See `tails` for both.
+
+    ``categories_`` maps each text column's name to its categories, in lower case. ``limits_`` has
+    the ends to which a column with strays is held, and ``floors_`` the least value that a column
+    with a chosen logarithm is read as.
     """
 
-    def __init__(self, log: Sequence[str] = ()) -> None:
+    limits_: Mapping[str, tuple[float, float]] = {}
+    floors_: Mapping[str, float] = {}
+
+    def __init__(self, log: Sequence[str] | None = (), tame: bool = False) -> None:
         self.log = log
+        self.tame = tame
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.fit_transform(X)
+        self.fit_transform(X, y)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
@@ -46,7 +57,9 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(self.names_, dtype=object)
         given = columns.select(frame, self.names_)
         self.categories_ = {str(c.name): _categories(c) for c in given if columns.is_text(c)}
-        for name in self.log:
+        if isinstance(self.log, str):
+            raise InputError(f'the columns for logarithms must be a list, as in ["{self.log}"]')
+        for name in self.log or ():
             if name not in self.names_ or name in self.categories_:
                 numeric = [other for other in self.names_ if other not in self.categories_]
                 raise unknown("number column", name, numeric)
@@ -56,7 +69,8 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             known = encoded[~np.isnan(encoded[:, place]), place]
             if len(known):
                 self.fill_[place] = known.mean() if name in self.categories_ else np.median(known)
-        np.copyto(encoded, self.fill_, where=np.isnan(encoded))
+        self._find_tails(encoded, y)
+        self._fill_and_tame(encoded)
         self.mean_, spread = encoded.mean(axis=0), encoded.std(axis=0)
         varies = spread > _ROUND_OFF * np.abs(self.mean_)
         self.gain_ = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
@@ -73,7 +87,7 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                     f"{self.n_features_in_} features as input"
                 )
             frame = frame.set_axis(self.names_, axis=1)
-        return self._standardise(self._encode(frame))
+        return self._standardise(self._fill_and_tame(self._encode(frame)))
 
     def get_feature_names_out(self, input_features: Any = None) -> Texts:
         """The name of each output: its column's, or ``column=category``."""
@@ -105,7 +119,7 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 table = (np.array(spellings)[:, None] == self._indicated(name)).astype(float)
                 table[~np.isin(spellings, self.categories_[name])] = np.nan
                 parts.append(table[codes])
-            elif name in self.log:
+            elif name in (self.log or ()):
                 values = columns.numbers(column)
                 columns.refuse(column, values <= 0, "has no logarithm; it must be above 0")
                 parts.append(np.log(values))
@@ -113,8 +127,31 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 parts.append(columns.numbers(column))
         return np.ascontiguousarray(np.column_stack(parts))
 
-    def _standardise(self, encoded: Floats) -> Floats:
+    def _find_tails(self, encoded: Floats, y: Any) -> None:
+        self.limits_, self.floors_ = {}, {}
+        names, floors = [name for name, _ in self._outputs()], np.zeros(encoded.shape[1])
+        for place, (name, values) in enumerate(zip(names, encoded.T, strict=True)):
+            if not self.tame or name in self.categories_ or np.isnan(values).all():
+                continue
+            low, high = tails.ordinary_range(values)
+            floors[place], beyond = low / 2, _BEYOND * (high - low)
+            if ((values < low) | (values > high)).any():
+                self.limits_[name] = (low - beyond, high + beyond)
+        if self.log is None and y is not None and floors.any():
+            inputs = self._fill_and_tame(encoded.copy())
+            chosen = tails.straightened_by_logs(inputs, np.asarray(y, dtype=float), floors)
+            self.floors_ = {names[place]: float(floors[place]) for place in chosen}
+
+    def _fill_and_tame(self, encoded: Floats) -> Floats:
         np.copyto(encoded, self.fill_, where=np.isnan(encoded))
+        for (name, _), values in zip(self._outputs(), encoded.T, strict=True):
+            if name in self.limits_:
+                values.clip(*self.limits_[name], out=values)
+            if name in self.floors_:
+                np.log(np.maximum(values, self.floors_[name]), out=values)
+        return encoded
+
+    def _standardise(self, encoded: Floats) -> Floats:
         encoded -= self.mean_
         encoded *= self.gain_
         return encoded
@@ -139,13 +176,19 @@ class PreparesInputs(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def _as_frame(X: Any) -> pd.DataFrame:
+def checked_inputs(X: Any) -> Any:
+    """A DataFrame that is not empty, or else a (rows, columns) array of floats."""
     if not isinstance(X, pd.DataFrame):
-        array = check_array(X, dtype=float, ensure_all_finite="allow-nan", input_name="X")
-        return pd.DataFrame(array, columns=[f"x{i}" for i in range(array.shape[1])], copy=False)
+        return check_array(X, dtype=float, ensure_all_finite="allow-nan", input_name="X")
     if X.empty:
         raise InputError(f"the table has {len(X)} rows and {X.shape[1]} columns; it needs both")
     return X
+
+
+def _as_frame(X: Any) -> pd.DataFrame:
+    if isinstance(X := checked_inputs(X), pd.DataFrame):
+        return X
+    return pd.DataFrame(X, columns=[f"x{i}" for i in range(X.shape[1])], copy=False)
 
 
 def _categories(column: "pd.Series[Any]") -> list[str]:

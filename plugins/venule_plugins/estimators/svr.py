@@ -21,8 +21,8 @@ class Svr(Regressor):
     """ε-SVR, or ν-SVR if ``nu`` is given, with the kernel exp(−γ‖u − v‖²).
 
     ``C``, ``gamma`` and ``epsilon`` refer to standardised inputs and target. ``gamma`` is
-    1/inputs unless given. ``log_inputs`` names the columns whose logarithm is used, and
-    ``log_target`` fits that of the target.
+    1/inputs unless given. ``log_inputs`` names the columns whose logarithm is used; by default
+    they are the skewed ones that it helps. ``log_target`` fits the target's logarithm.
     """
 
     def __init__(
@@ -31,7 +31,7 @@ class Svr(Regressor):
         gamma: float | None = None,
         epsilon: float = 0.1,
         nu: float | None = None,
-        log_inputs: Sequence[str] = (),
+        log_inputs: Sequence[str] | None = None,
         log_target: bool = False,
     ) -> None:
         self.C = C
@@ -54,7 +54,7 @@ class Svr(Regressor):
             raise InputError(f"nu must be a number above 0 and at most 1, not {self.nu!r}")
 
     def make_preparer(self) -> Preparer:
-        return Preparer(self.log_inputs)
+        return Preparer(self.log_inputs, tame=True)
 
     def logs_target(self) -> bool:
         return self.log_target

@@ -50,7 +50,7 @@ class _Network(Learner):
         networks: int = 4,
         initializer: OptimizerLike | None = None,
         budget: int = 1000,
-        log_inputs: Sequence[str] = (),
+        log_inputs: Sequence[str] | None = None,
         seed: int = 0,
     ) -> None:
         self.hidden = hidden
@@ -76,7 +76,7 @@ class _Network(Learner):
         committee.check_count("seed", self.seed, least=0)
 
     def make_preparer(self) -> Preparer:
-        return Preparer(self.log_inputs)
+        return Preparer(self.log_inputs, tame=True)
 
     def _learn(
         self, inputs: Floats, targets: Floats, loss: Loss, groups: Ints | None, classes: Ints | None
@@ -142,7 +142,7 @@ class Bp(Regressor, _Network):
         networks: int = 4,
         initializer: OptimizerLike | None = None,
         budget: int = 1000,
-        log_inputs: Sequence[str] = (),
+        log_inputs: Sequence[str] | None = None,
         log_target: bool = False,
         seed: int = 0,
     ) -> None:

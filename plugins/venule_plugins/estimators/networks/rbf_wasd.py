@@ -39,7 +39,7 @@ class RbfWasd(Regressor):
         tolerance: float | None = None,
         proposals: int = 300,
         networks: int = 4,
-        log_inputs: Sequence[str] = (),
+        log_inputs: Sequence[str] | None = None,
         log_target: bool = False,
         seed: int = 0,
     ) -> None:
@@ -66,7 +66,7 @@ class RbfWasd(Regressor):
         committee.check_count("seed", self.seed, least=0)
 
     def make_preparer(self) -> Preparer:
-        return Preparer(self.log_inputs)
+        return Preparer(self.log_inputs, tame=True)
 
     def logs_target(self) -> bool:
         return self.log_target
