@@ -160,7 +160,7 @@ def _patients(result: "Calibration", evidence: Evidence) -> Iterator[_Block]:
         yield Table(table if table["notes"].any() else table.drop(columns="notes"))
         return
     counts = result.status.value_counts().rename("patients")
-    yield Table(counts.to_frame(), "The table of patients has a row for each.")
+    yield Table(counts.to_frame(), "Patients by status; patients.csv has a row for each.")
     unusual = table[table["status"] != OK]
     if len(unusual):
         rarest = unusual.sort_values("status", key=lambda s: s.map(counts), kind="stable")

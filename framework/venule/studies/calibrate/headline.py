@@ -62,9 +62,13 @@ def _determined(result: "Calibration") -> str:
     shares = result.identifiable.sum() / result.parameters.count()
     clear, unclear = shares[shares >= _NEARLY_ALL], shares[shares <= 1 - _NEARLY_ALL]
     between = shares.drop([*clear.index, *unclear.index]).dropna()
-    parts = [f"{name} in {percent(share)}" for name, share in between.items()]
+    parts = [f"{name} in {percent(share)} of patients" for name, share in between.items()]
     if len(clear):
-        whom = "every patient" if clear.min() == 1 else f"at least {int(100 * clear.min())} %"
+        whom = (
+            "every patient"
+            if clear.min() == 1
+            else f"at least {int(100 * clear.min())} % of patients"
+        )
         parts.insert(0, f"{listed(clear.index)} in {whom}")
     if not parts:
         return f"The data do not determine {_some(unclear.index, 'or', 12)}."

@@ -114,7 +114,7 @@ def _conclude(best: Fit, layout: Layout | None) -> Verdict:
         if noise.surprise < _SURPRISING
         for one in noise.group.outputs
     ]
-    unclear = [name for name, one in estimates.items() if not one.identifiable]
+    unclear = [name for name, one in estimates.items() if not (one.identifiable or one.on_bound)]
     pooled = [noise for noise in best.noises if len(noise.group.outputs) > 1 and not noise.guessed]
     notes = [
         missed and f"the fit misses {listed(missed)} by more than noise explains",
