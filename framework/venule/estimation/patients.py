@@ -23,7 +23,7 @@ def fit(estimator: Any, X: Any, y: Any, groups: Any = None) -> Any:
     """
     arguments, replaced = {}, []
     for prefix, part in _parts(estimator, "") if groups is not None else ():
-        cv = getattr(part, "cv", "")
+        cv = getattr(part, "cv", NotImplemented)
         if has_fit_parameter(part, "groups") or _splits_by_groups(cv):
             arguments[f"{prefix}groups"] = groups
         elif (cv is None or isinstance(cv, int) or hasattr(cv, "split")) and _repeats(groups):

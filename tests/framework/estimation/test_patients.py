@@ -50,3 +50,8 @@ def test_scikit_learns_own_searches_get_folds_by_patient(no_signal, cv):
 
 def test_an_estimator_that_takes_no_groups_is_simply_fitted(no_signal):
     assert estimation.fit(KNeighborsRegressor(), *no_signal).n_samples_fit_ == 200
+
+
+def test_an_estimator_that_makes_no_folds_is_given_none():
+    fitted = estimation.fit(KNeighborsRegressor(1), np.eye(4), np.arange(4), [0, 0, 1, 1])
+    assert not hasattr(fitted, "cv")
