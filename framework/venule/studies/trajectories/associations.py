@@ -1,7 +1,7 @@
 """Set each treatment against each summary of the patients' courses: alone, and with the others."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, final
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias, final
 
 import attrs
 import numpy as np
@@ -15,12 +15,14 @@ from venule.studies.trajectories.traits import Treatment
 
 EVERYONE = "all"
 ASSOCIATED, NOISE = "associated", "within noise"
-FITTED = "fitted"
-LEAST_IN_AN_ARM = 3
-PATIENTS_PER_WEIGHT, _LEAST_PATIENTS = 3, 10
+_FITTED = "fitted"
+_LEAST_IN_AN_ARM = 3
+_PATIENTS_PER_WEIGHT, _LEAST_PATIENTS = 3, 10
 
+_Rows: TypeAlias = dict[tuple[str, ...], dict[str, Any]]
 _KEYS = ["group", "measure", "summary"]
-_TEST = ["treated", "untreated", "difference", "low", "high", "F", "p", "cautious_p", "finding"]
+_ESTIMATE = ["treated", "untreated", "difference", "low", "high"]
+_TEST = [*_ESTIMATE, "F", "p", "cautious_p", "corrected_p", "finding"]
 _REGRESSION = ["patients", "r2", "p", "validated_r2", "status"]
 _TOO_FEW, _CONSTANT = "too few patients", "undefined: the summary does not vary"
 
@@ -56,35 +58,36 @@ def associate(
     Holm's correction spans both kinds of test. For all the patients together it leaves out the
     subgroups' tests, so that asking for subgroups does not weaken it; theirs spans every test.
     """
-    alone, together, fits = {}, {}, {}
+    alone: _Rows = {}
+    together: _Rows = {}
+    fits: _Rows = {}
     for group, members in {EVERYONE: np.ones(len(folds), bool), **subgroups}.items():
         for names, values in outcomes.items():
             key, outcome = (group, *names), np.where(members, values, np.nan)
-            for one in treatments:
-                alone[*key, one.name] = _compare(one.compared, outcome)
             fits[key], rows = _regression(treatments, outcome, folds)
-            together |= {(*key, name): row for name, row in rows}
-    tests = pd.concat(
-        {"alone": _table(alone, _TEST), "together": _table(together, _TEST)}, names=["kind"]
-    )
-    p, main = tests["cautious_p"].to_numpy(float), tests.index.isin([EVERYONE], "group")
-    corrected = np.full(len(p), np.nan)
-    for family in (~np.isnan(p), ~np.isnan(p) & main):
-        corrected[family] = holm(list(p[family]))
-    tests.insert(len(_TEST) - 1, "corrected_p", corrected)
-    judged = np.where(corrected < 1 - CONFIDENCE, ASSOCIATED, NOISE)
-    tests["finding"] = np.where(np.isnan(corrected), tests["finding"], judged)
-    anova, weights = (
-        tests.iloc[rows].droplevel(0) for rows in np.split(np.arange(len(p)), [len(alone)])
-    )
-    weights = weights.rename(columns={"difference": "weight"})
-    size = weights["weight"].abs().groupby(level=_KEYS, sort=False)
-    weights.insert(0, "rank", size.rank(ascending=False, method="first").astype("Int64"))
-    order = np.lexsort((weights["rank"].to_numpy(float, na_value=np.inf), size.ngroup()))
-    return Associations(anova, weights.iloc[order], _table(fits, _REGRESSION))
+            by_size = sorted(zip(treatments, rows, strict=True), key=lambda pair: _size(pair[1]))
+            alone |= {(*key, one.name): _compare(one.compared, outcome) for one in treatments}
+            together |= {(*key, one.name): row for one, row in by_size}
+    tests = [(key[0], row) for key, row in (*alone.items(), *together.items()) if "low" in row]
+    _judge([row for _, row in tests])
+    _judge([row for group, row in tests if group == EVERYONE])
+    weights = _table(together, _TEST).rename(columns={"difference": "weight"})
+    ranks = weights.groupby(level=_KEYS, sort=False).cumcount() + 1
+    weights.insert(0, "rank", ranks.astype("Int64").where(weights["weight"].notna()))
+    return Associations(_table(alone, _TEST), weights, _table(fits, _REGRESSION))
 
 
-def _table(rows: Mapping[Any, Mapping[str, Any]], columns: Sequence[str]) -> pd.DataFrame:
+def _size(row: Mapping[str, Any]) -> float:
+    """A key that puts the largest weight first, and a missing one last."""
+    return -abs(float(row["difference"])) if "difference" in row else 1.0
+
+
+def _judge(family: Sequence[dict[str, Any]]) -> None:
+    for row, p in zip(family, holm([row["cautious_p"] for row in family]), strict=True):
+        row |= {"corrected_p": p, "finding": ASSOCIATED if p < 1 - CONFIDENCE else NOISE}
+
+
+def _table(rows: _Rows, columns: list[str]) -> pd.DataFrame:
     names = [*_KEYS, "treatment"][: len(next(iter(rows)))]
     index = pd.MultiIndex.from_tuples(list(rows), names=names)
     return pd.DataFrame(list(rows.values()), index, columns)
@@ -93,7 +96,7 @@ def _table(rows: Mapping[Any, Mapping[str, Any]], columns: Sequence[str]) -> pd.
 def _arms(given: Floats) -> dict[str, Any]:
     """The size of both arms, and why they cannot be compared, if that is so."""
     treated, untreated = int(given.sum()), int(len(given) - given.sum())
-    finding = _TOO_FEW if min(treated, untreated) < LEAST_IN_AN_ARM else ""
+    finding = _TOO_FEW if min(treated, untreated) < _LEAST_IN_AN_ARM else ""
     if bool(treated) != bool(untreated):
         finding = f"undefined: {'everyone' if treated else 'no one'} had it"
     return {"treated": treated, "untreated": untreated, "finding": finding}
@@ -122,7 +125,7 @@ def _compare(given: Floats, outcome: Floats) -> dict[str, Any]:
     known = ~np.isnan(given + outcome)
     given, outcome = given[known], outcome[known]
     row = _arms(given)
-    if len(given) < LEAST_IN_AN_ARM or not np.ptp(given):
+    if len(given) < _LEAST_IN_AN_ARM or not np.ptp(given):
         return row
     if not _varies(outcome):
         return row | {"finding": _CONSTANT}
@@ -131,14 +134,15 @@ def _compare(given: Floats, outcome: Floats) -> dict[str, Any]:
 
 def _regression(
     treatments: Sequence[Treatment], outcome: Floats, folds: Ints
-) -> tuple[dict[str, Any], Iterator[tuple[str, dict[str, Any]]]]:
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """What is known of the regression, and a row for each treatment."""
     given = np.column_stack([one.given for one in treatments])
     known = ~np.isnan(given.sum(axis=1) + outcome)
     given, outcome = given[known], outcome[known]
     rows = [_arms(column) for column in given.T]
     mixed = [j for j, row in enumerate(rows) if row["treated"] and row["untreated"]]
-    needed = max(PATIENTS_PER_WEIGHT * (len(mixed) + 1), _LEAST_PATIENTS)
-    fit: dict[str, Any] = {"patients": len(outcome), "status": FITTED}
+    needed = max(_PATIENTS_PER_WEIGHT * (len(mixed) + 1), _LEAST_PATIENTS)
+    fit: dict[str, Any] = {"patients": len(outcome), "status": _FITTED}
     if len(outcome) < needed:
         fit["status"] = f"refused: it needs {needed} patients"
     elif not mixed:
@@ -149,5 +153,5 @@ def _regression(
         found, quality = _rows(given[:, mixed], outcome)
         fit |= quality | {"validated_r2": validated_r2(given[:, mixed], outcome, folds[known])}
     for place, j in enumerate(mixed):
-        rows[j] = found[place] if fit["status"] == FITTED else rows[j] | {"finding": fit["status"]}
-    return fit, zip((one.name for one in treatments), rows, strict=True)
+        rows[j] = found[place] if fit["status"] == _FITTED else rows[j] | {"finding": fit["status"]}
+    return fit, rows

@@ -26,11 +26,11 @@ def correlate(first: Course, second: Floats, generator: np.random.Generator) -> 
         WITHIN: followed - followed.groupby(level=0).transform("mean"),
     }
     rounding = 1e-9 * pairs.abs().max()
-    rows = {}
+    rows: dict[str, dict[str, float]] = {}
     for kind, values in kinds.items():
-        rows[kind] = row = {"patients": values.index.nunique(), "visits": len(values)}
-        if row["patients"] >= LEAST_PATIENTS and (values.std() > rounding).all():
-            rows[kind] = row | _bootstrap(values, generator)
+        rows[kind] = {"patients": values.index.nunique(), "visits": len(values)}
+        if rows[kind]["patients"] >= LEAST_PATIENTS and (values.std() > rounding).all():
+            rows[kind] |= _bootstrap(values, generator)
     columns = ["patients", "visits", "r", "low", "high"]
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="kind"), columns)
 

@@ -28,7 +28,7 @@ from venule.studies.wording import listed
 from venule.tables import units
 
 _MOST_SEARCHED = 2000  # visits; with more, the search sees a sample, and the last descent all
-_STEPS, _TOLERANCE = 40, 1e-4
+_STEPS, _TOLERANCE = 40, 1e-7
 _ON_BOUND = 1 - 1e-6
 _ONE_PATIENT = 0.95  # of a parameter: a leverage that only a patient with its own parameter has
 _VISITS_PER_PARAMETER, _VISITS_TO_SMOOTH = 3, 10

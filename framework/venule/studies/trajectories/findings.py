@@ -44,9 +44,17 @@ def _shown(frame: Any, caption: str) -> Table:
     """A table for reading: rounded, with words as headings, and each interval in one cell."""
     frame = frame.round(_DECIMALS).dropna(axis=1, how="all")
     if {"low", "high"} <= set(frame.columns):
-        pairs = zip(frame["low"], frame.pop("high"), strict=True)
-        frame["low"] = [f"{number(a)} to {number(b)}" if a == a else None for a, b in pairs]
+        frame["low"] = list(map(_interval, frame["low"], frame.pop("high")))
+    if "untreated" in frame.columns:
+        counts = zip(frame["treated"], frame.pop("untreated"), strict=True)
+        frame["treated"] = [f"{some:,} of {some + rest:,}" for some, rest in counts]
+    for name in frame.columns.intersection(["p", "corrected_p"]):
+        frame[name] = frame[name].astype(object).replace(0, "< 0.0001")
     return Table(frame.rename(columns={**_HEADINGS, "low": "95 % interval"}), caption)
+
+
+def _interval(low: float, high: float) -> str | None:
+    return None if pd.isna(low) else f"{number(low, beside=high)} to {number(high, beside=low)}"
 
 
 def _in_unit(evidence: Evidence) -> str:
@@ -59,14 +67,14 @@ def _curves(result: "Trajectories", evidence: Evidence) -> Blocks:
     yield Plot(partial(plots.pooled, evidence), "The curves fitted to every patient's visits.")
     yield _shown(
         curves,
-        "Errors on the visits that were fitted, which flatter the more flexible curves, and any "
-        f"parameters.{_in_unit(evidence)}",
+        "Parameters, and errors on the visits that were fitted, which flatter the more flexible "
+        f"curves.{_in_unit(evidence)}",
     )
     means = result.patients[f"mean residual: {best}"].to_numpy()
     yield Plot(
         partial(plots.residuals, evidence, means),
         f'Measured minus "{best}". The steeper the line, the more of the error is a lasting '
-        "difference between patients. The patients table has each one's residuals.",
+        "difference between patients. The file of patients has each one's residuals.",
     )
 
 
@@ -140,7 +148,10 @@ def _forecast(result: "Trajectories", evidence: Evidence) -> Blocks:
     )
     if result.forecasts is not None:
         shown = result.forecasts.rename(columns={"low": "lower limit", "high": "upper limit"})
-        yield Table(shown, "Forecasts for the rows that have a time but no value.")
+        yield Table(
+            shown,
+            "Forecasts for rows with a time but no value. Do not trust an extrapolated one.",
+        )
 
 
 def _treatments(evidence: Evidence) -> Blocks:
@@ -158,15 +169,18 @@ def _treatments(evidence: Evidence) -> Blocks:
         "that allow unequal variances. Only P is corrected for the number of tests, by Holm's "
         "method."
     )
+    fits = found.regressions.drop(columns="p")  # it is uncorrected, and one outlier can decide it
     yield _shown(
-        found.regressions.loc[EVERYONE],
+        fits.loc[EVERYONE],
         "The regressions. Validated R² is that of held-out folds; at or below 0, the treatments "
         "predict nothing, and the order of their weights is chance.",
     )
     yield from _overall(evidence, found)
-    within = found.regressions.drop(EVERYONE, level="group")
+    within = fits.drop(EVERYONE, level="group")
     if len(within):
-        yield _shown(within.drop(columns="p"), "The regressions within subgroups.")
+        yield _shown(
+            within, "The regressions within subgroups. The file of weights ranks them too."
+        )
         for name, table in (("Differences", found.anova), ("Weights", found.weights)):
             passed = table[table["finding"] == ASSOCIATED].reset_index("group")
             if len(passed := passed[passed["group"] != EVERYONE]):
@@ -181,7 +195,7 @@ def _overall(evidence: Evidence, found: Associations) -> Blocks:
         unit = f"{units[measure]}/{per}" if per and units.get(measure) else ""
         name = with_unit(f"{summary} of {measure}", unit)
         anova, weights = (
-            table[table.index.droplevel("treatment").isin([key])].droplevel([0, 1, 2])
+            table[[row[:-1] == key for row in table.index]].droplevel([0, 1, 2])
             for table in (found.anova, found.weights)
         )
         tables.append(_shown(anova.drop(columns="cautious_p"), f"Differences in the {name}."))
@@ -191,7 +205,7 @@ def _overall(evidence: Evidence, found: Associations) -> Blocks:
         yield Plot(
             partial(ranges, drawn),
             "The weights in order of size, with 95 % intervals. About one interval in twenty "
-            "misses 0 by chance. The weights table has their corrected P values.",
+            "misses 0 by chance. The file of weights has their corrected P values.",
         )
     yield from tables
 

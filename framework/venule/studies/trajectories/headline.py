@@ -20,14 +20,14 @@ _MOST_NAMED = 4
 _FEW_PATIENTS = 20
 
 
-def number(value: float, digits: int = 3) -> str:
-    """A value with about that many significant digits."""
+def number(value: float, digits: int = 3, beside: float = 0.0) -> str:
+    """A value with that many significant digits, or with the decimals of a larger one beside it."""
     if not math.isfinite(value):
         return "–"
-    if 0 < abs(value) < 1e-4:
+    if 0 < (size := max(abs(value), abs(beside))) < 1e-4:
         return f"{value:.{digits - 1}e}".replace("-", "−")
-    places = max(digits - 1 - math.floor(math.log10(abs(value))), 0) if value else 0
-    return f"{value:,.{places}f}".replace("-", "−")
+    places = max(digits - 1 - math.floor(math.log10(size)), 0) if size else 0
+    return f"{value:z,.{places}f}".replace("-", "−")
 
 
 def answer(evidence: Evidence) -> str:
@@ -58,7 +58,7 @@ def _pooled(evidence: Evidence) -> Iterator[str]:
     for finding, verb in _VERBS.items():
         named = [f'"{one}"' for one in others if scores.compared(one, last)["finding"] == finding]
         if named:
-            yield f'The RMSE of {listed(named)} is {verb} that of "{last}".'
+            yield f'{listed(named)} {"are" if len(named) > 1 else "is"} {verb} "{last}".'
 
 
 def _subgroups(evidence: Evidence) -> Iterator[str]:
@@ -121,23 +121,30 @@ def _treatments(evidence: Evidence) -> Iterator[str]:
         )
     else:
         pairs = found.groupby(["treatment", "measure"], sort=False)
-        links = [_link(*names, rows) for names, rows in pairs]
+        links = [_link(evidence.associations.weights, rows) for _, rows in pairs]
         if len(links) > _MOST_NAMED:
             links[_MOST_NAMED - 1 :] = [f"there are {len(links) - _MOST_NAMED + 1} more"]
-        yield f"{correction}, these associations remain: {'; '.join(links)}."
+        yield f"{correction}, {'; '.join(links)}."
+    if len(fits := evidence.associations.regressions["validated_r2"][EVERYONE].dropna()):
+        bound = "at most " if len(fits) > 1 else ""
+        yield f"The treatments' validated R² is {bound}{number(fits.max(), beside=1)}."
     if not main.all():
         count = (tests["finding"][~main] == ASSOCIATED).sum()
-        yield f"Within subgroups, {count or 'none'} of {counted(int((~main).sum()), 'test')} passed."
+        made = counted(int((~main).sum()), "test")
+        yield f"Within subgroups, {count or 'none'} of {made} passed the correction."
 
 
-def _link(treatment: Any, measure: Any, rows: Any) -> str:
-    adjusted = rows["weight"].notna()
-    sizes = rows["weight"].where(adjusted, rows["difference"])
+def _link(weights: Any, rows: Any) -> str:
+    """What the tests that one treatment passed say of one measure."""
+    treatment, measure = rows.iloc[0][["treatment", "measure"]]
+    sizes = rows["weight"].fillna(rows["difference"])
     parts = [
         f"a {'lower' if size < 0 else 'higher'} {summary}"
         for summary, size in sizes.groupby(rows["summary"], sort=False).last().items()
     ]
-    caveat = "" if adjusted.any() else ", but not once the other treatments are allowed for"
+    adjusted = weights.loc[[(EVERYONE, measure, name, treatment) for name in rows["summary"]]]
+    confounded = ((adjusted["low"] < 0) & (adjusted["high"] > 0)).all()
+    caveat = ", which the other treatments may account for" if confounded else ""
     return f'"{treatment}" goes with {listed(parts)} of {measure}{caveat}'
 
 
@@ -151,7 +158,7 @@ def _correlations(evidence: Evidence) -> Iterator[str]:
             if not row.hasnans
         ]
         if overall.hasnans:
-            yield f"The correlation of {pair} is undefined: too few patients have both, or one is constant."
+            yield f"The correlation of {pair} is undefined: too few have both, or one is constant."
         else:
             yield f"The correlation of {pair} is {', and within patients '.join(texts)}."
 
@@ -165,9 +172,18 @@ def cautions(evidence: Evidence) -> list[str]:
 def _about_curves(evidence: Evidence) -> Iterator[str]:
     if (count := len(evidence.visits.ids)) < _FEW_PATIENTS:
         yield f"With only {count} patients, even the intervals are rough."
+    if evidence.attrition:
+        yield (
+            "Patients who start higher were followed for a "
+            f"{'longer' if evidence.attrition > 0 else 'shorter'} time. The late part of a curve "
+            "shows who was still measured, and is not the course of a typical patient."
+        )
     for label, curve in evidence.whole.curves.items():
         if curve.doubts:
             yield f'In the curve "{label}", {"; ".join(curve.doubts)}.'
+        elif doubts := [found for fit in evidence.refits if (found := fit.curves[label].doubts)]:
+            folds = f"{len(doubts)} of {len(evidence.refits)} folds"
+            yield f'In the curve "{label}" as refitted for {folds}, {"; ".join(doubts[0])}.'
 
 
 def _about_subgroups(evidence: Evidence) -> Iterator[str]:
@@ -182,12 +198,12 @@ def _about_subgroups(evidence: Evidence) -> Iterator[str]:
             )
         if (unstable := np.flatnonzero(evidence.stability[label] < STABLE) + 1).size:
             yield (
-                f'Resampling the patients does not give back {_subgroup(unstable)} of "{label}", '
-                "so do not read a kind of patient into such a profile or curve."
+                f"Resampling the patients does not reliably give back {_subgroup(unstable)} of "
+                f'"{label}". Do not read a kind of patient into an unstable subgroup.'
             )
         curves = list(enumerate(partition.curves, 1))
         if small := [k for k, curve in curves if curve is None]:
-            yield f'Too small for a curve, and given the pooled one: {_subgroup(small)} of "{label}".'
+            yield f'For lack of visits, the pooled curve serves {_subgroup(small)} of "{label}".'
         if doubts := [(k, curve.doubts[0]) for k, curve in curves if curve and curve.doubts]:
             each = "; ".join(f"in subgroup {k}, {doubt}" for k, doubt in doubts)
             yield f'Among the curves of "{label}": {each}.'

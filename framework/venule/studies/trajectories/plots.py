@@ -22,7 +22,7 @@ _SHOWN_PATIENTS = 8
 
 def _dots(axes: "Axes", x: Floats, y: Floats, colour: str = GREY) -> None:
     some = np.random.default_rng(0).permutation(len(x))[:_MOST_DOTS]
-    axes.plot(x[some], y[some], ".", color=colour, markersize=4, markeredgewidth=0, alpha=0.35)
+    axes.plot(x[some], y[some], ".", color=colour, markersize=5, markeredgewidth=0, alpha=0.4)
 
 
 def usual_end(course: Course) -> float:
@@ -54,7 +54,7 @@ def pooled(evidence: Evidence) -> "Figure":
 def residuals(evidence: Evidence, means: Floats) -> "Figure":
     """Each patient's residuals from the best curve, with the patients in order of their mean."""
     visits = evidence.visits
-    course, places = visits.course, means.argsort().argsort() + 1.0
+    course, places = visits.course, means.argsort().argsort().astype(float) + 1
     figure, (axes,) = panels(1, 1, height=2.8, legend=True)
     left = course.value - evidence.whole.curves[evidence.best_curve].at(course.time)
     _dots(axes, places[course.patient], left)

@@ -18,6 +18,7 @@ from venule.studies.trajectories.visits import Course
 
 ALL, FOLLOW_UPS = "all visits", "follow-ups"
 BETTER, WORSE, NOISE = "better", "worse", "within noise"
+_ROUND_OFF = 1e-6  # of the values' spread; exact fits differ by this much, with a pattern
 _COMPARISON = ["visits", "difference", "low", "high", "p", "corrected_p", "finding"]
 
 
@@ -72,7 +73,8 @@ def score(plan: Plan, course: Course, held: HeldOut) -> Scores:
         pairs = [(a, b) for a, b in pairs if a in known and b in known]
         found = [resampler.difference(known[a], known[b], "rmse") for a, b in pairs]
         for pair, one, p in zip(pairs, found, holm([one["p"] for one in found]), strict=True):
-            finding = NOISE if p >= 1 - CONFIDENCE else BETTER if one["difference"] < 0 else WORSE
+            clear = p < 1 - CONFIDENCE and abs(one["difference"]) > _ROUND_OFF * course.value.std()
+            finding = (BETTER if one["difference"] < 0 else WORSE) if clear else NOISE
             rows[pair] = {"visits": scope, **one, "corrected_p": p, "finding": finding}
     index = pd.MultiIndex.from_tuples(list(rows), names=["method", "against"])
     return Scores(tables, pd.DataFrame(list(rows.values()), index, _COMPARISON))

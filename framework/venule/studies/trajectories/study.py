@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from venule import blame, options, registry
 from venule.contracts.arrays import Ints
@@ -28,7 +29,7 @@ from venule.studies.trajectories.result import Trajectories
 from venule.studies.trajectories.scoring import has_follow_ups
 from venule.studies.trajectories.subgroups import Grouping
 from venule.studies.trajectories.summaries import read_summaries
-from venule.studies.trajectories.traits import read_features, read_treatments
+from venule.studies.trajectories.traits import Treatment, read_features, read_treatments
 from venule.studies.trajectories.visits import Visits, read_visits
 from venule.tables import find_column
 
@@ -98,7 +99,8 @@ def trajectories(
     _check_labels([*shapes, *groupings])
     personal = None if forecaster is False else _forecaster(forecaster)
     by_patient, folding = _folds(_read("folds", folds, int | str), visits, generator)
-    given, summaries = [], {}
+    given: list[Treatment] = []
+    summaries = {}
     if wishes := _read("treatments", treatments, Treatments | None):
         with blame.at("treatments"):
             given, notes = read_treatments(visits, wishes.columns)
@@ -140,6 +142,8 @@ def _shapes(curves: Any, smoother: Any, visits: Visits, seed: int) -> dict[str, 
                 raise InputError(f"it needs {shape.least_visits} visits, and there are {count}")
     if smoother is not False:
         label, estimator = _estimator(smoother, _SMOOTHER)
+        if not is_regressor(estimator):
+            raise InputError(f'smoother: "{label}" is no regressor; choose one that is')
         shapes.append((label, Smoother(ready(estimator, seed))))
     if not shapes:
         raise InputError("there is no curve to fit; give curves, or leave out smoother = false")

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.metrics import pairwise_distances_argmin
 
 from venule.contracts.arrays import Bools, Floats, Ints
-from venule.errors import RunError, VenuleError
+from venule.errors import InputError, RunError, VenuleError
 from venule.estimation import Preparer
 from venule.studies.trajectories.curves import Fitted, Shape
 from venule.studies.trajectories.traits import Features
@@ -18,8 +18,8 @@ from venule.studies.trajectories.visits import Course
 
 STABLE = 0.75
 """Hennig's (2008) least mean Jaccard index for a cluster to count as stable."""
-MOST_SUBGROUPS = 20
-LEAST_FOR_A_CURVE = 3  # patients
+_MOST_SUBGROUPS = 20
+_LEAST_FOR_A_CURVE = 3  # patients
 
 
 @final
@@ -45,8 +45,8 @@ class Grouping:
             known = np.asarray(estimator.fit_predict(points[training]))
             found = known[pairwise_distances_argmin(points, points[training])]
         _, labels = np.unique(found, return_inverse=True)
-        if not 1 < (count := labels.max() + 1) <= MOST_SUBGROUPS:
-            raise RunError(f"it found {count:,} of them, and 2 to {MOST_SUBGROUPS} are needed")
+        if not 1 < (count := labels.max() + 1) <= _MOST_SUBGROUPS:
+            raise RunError(f"there must be 2 to {_MOST_SUBGROUPS} clusters, not {count:,}")
         sizes = np.bincount(labels[training], minlength=count)
         return estimator, np.argsort(-sizes, kind="stable").argsort()[labels]
 
@@ -81,13 +81,16 @@ def divide(
     """Cluster the patients of ``course``, and fit their subgroups' curves."""
     estimator, labels = grouping.assign(course.patient[~course.later])
     parts = (course.take(labels[course.patient] == k) for k in range(labels.max() + 1))
-    curves = [
-        shape.fit(part, generator)
-        if part.patients >= LEAST_FOR_A_CURVE and len(part.time) >= shape.least_visits
-        else None
-        for part in parts
-    ]
-    return Partition(estimator, labels, curves, pooled)
+    return Partition(estimator, labels, [_curve(shape, part, generator) for part in parts], pooled)
+
+
+def _curve(shape: Shape, course: Course, generator: np.random.Generator) -> Fitted | None:
+    if course.patients < _LEAST_FOR_A_CURVE or len(course.time) < shape.least_visits:
+        return None
+    try:
+        return shape.fit(course, generator)
+    except InputError:  # it took all the patients, so these are too few for it
+        return None
 
 
 def overlaps(grouping: Grouping, labels: Ints, generator: np.random.Generator) -> Floats:

@@ -51,7 +51,7 @@ class Summary:
         known = course.take(~np.isnan(course.value))
         enough = np.bincount(known.patient, minlength=patients) >= self.least_visits
         found = self.rule(known.take(enough[known.patient]))
-        return found.reindex(range(patients)).to_numpy(float)
+        return np.asarray(found.reindex(range(patients)), dtype=float)
 
 
 _SUMMARIES = {

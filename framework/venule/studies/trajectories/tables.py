@@ -79,12 +79,14 @@ def forecasts(evidence: Evidence) -> pd.DataFrame | None:
     course = seen.all_of(seen.value_name)
     if evidence.held.forecast is None or not (blank := np.isnan(course.value)).any():
         return None
+    times, known = course.time[blank], seen.course.time
     mean, low, high = (v[blank] for v in learning.forecast(forecaster, course, evidence.plan.level))
     columns = [
-        (seen.time_name, course.time[blank]),
+        (seen.time_name, times),
         ("forecast", mean),
         ("low", low),
         ("high", high),
+        ("extrapolated", (times < known.min()) | (times > known.max())),
     ]
     return _frame(columns, seen.ids[course.patient[blank]])
 

@@ -75,7 +75,7 @@ def read_features(visits: Visits, names: Sequence[str]) -> Features:
 
 
 def _likeness(values: "pd.Series[float]", feature: "pd.Series[float]") -> float:
-    return abs(Agreement(values.to_numpy(), feature.to_numpy()).r)
+    return abs(Agreement(np.asarray(values), np.asarray(feature)).r)
 
 
 def _at_baseline(visits: Visits, name: Any) -> "pd.Series[Any]":
@@ -102,7 +102,7 @@ def read_treatments(visits: Visits, names: Sequence[str]) -> tuple[list[Treatmen
         cells = pd.Series(np.array(spellings, dtype=object)[codes]).replace("", None)
         if set(spellings) <= {*_YES, *_NO, ""}:
             by_patient = cells.isin(_YES).astype(float).where(cells.notna()).groupby(visits.owners)
-            given = by_patient.max().to_numpy()
+            given = np.asarray(by_patient.max())
             found = [Treatment(str(name), given, given)]
             if count := int((by_patient.min() < given).sum()):
                 cautions.append(
@@ -132,8 +132,8 @@ def _arms(visits: Visits, name: Any, cells: "pd.Series[Any]") -> Iterator[Treatm
         )
     if (changing := by_patient.nunique() > 1).any():
         raise InputError(
-            f"{where}: patient {visits.ids[changing.argmax()]} is in two arms; keep each patient "
-            "in one, or give each treatment a column of 0 and 1"
+            f"{where}: patient {visits.ids[int(changing.argmax())]} is in two arms; keep each "
+            "patient in one, or give each treatment a column of 0 and 1"
         )
     spelt = {level.casefold(): level for level in read_categories(column).categories}
     control = next((level for level in sizes.index if level in _CONTROLS), sizes.index[0])

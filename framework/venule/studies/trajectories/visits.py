@@ -143,7 +143,7 @@ def _patient_codes(table: pd.DataFrame, name: Any, needed: Bools) -> Ints:
         raise InputError(f"{where}: the patient is missing; fill it in, or remove the row")
     keys = ids.categories.str.casefold()
     order = np.lexsort((keys.to_numpy(str), keys.str.len()))  # so that 9 comes before 10
-    return np.append(order.argsort(), -1)[ids.codes]
+    return np.asarray(np.append(order.argsort(), -1)[ids.codes])
 
 
 def _read_times(

@@ -1,0 +1,38 @@
+"""The two haemorrhage examples on the real workbooks, from the command to the report."""
+
+import json
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+FOLDER = Path(__file__).parents[2].parent / "shared/data/stroke"
+pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason=f"{FOLDER} is absent")
+
+
+def run(example, out):
+    command = [sys.executable, "-m", "venule", "run", example, "--out", str(out)]
+    start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+    subprocess.run([*command, "--set", f"data.folder={FOLDER}"], check=True, capture_output=True)
+    cpu = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+    print(f"\n{example}: {time.perf_counter() - start:.1f} s, {cpu:.1f} s of CPU; the target is 30")
+    assert "could not be drawn" not in (out / "report.html").read_text("utf-8")
+
+
+def test_edema(tmp_path):
+    run("stroke-edema", tmp_path)
+    steps = json.loads((tmp_path / "summary.json").read_text())["steps"]
+    training, everyone = (step["results"] for step in steps.values())
+    assert training["sizes"]["k-means"] == [44, 34, 22]
+    assert training["follow_up_scores"]["personal forecast"]["rmse"] <= 20.5
+    assert everyone["correlations"]["hematoma"]["Pearson"]["r"] == pytest.approx(0.3052, abs=5e-5)
+
+
+def test_expansion(tmp_path):
+    run("stroke-expansion", tmp_path)
+    auc = pd.read_csv(tmp_path / "training-scores.csv", index_col=0)["auc"].drop("constant")
+    assert auc.between(0.55, 0.7).all()
