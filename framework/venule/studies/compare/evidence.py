@@ -56,7 +56,7 @@ class Evidence:
 
     @cached_property
     def counted(self) -> pd.DataFrame:
-        """The runs that are ranked: those in a contest that someone finished, on a sound problem."""
+        """The runs that are ranked: on a sound problem, in a contest that someone finished."""
         runs = self.runs[~self.runs["centred"]]
         spoilt = runs["status"] == UNUSABLE
         if self.truths:  # one lost run shows that the model's indices are not defined
@@ -80,8 +80,8 @@ class Evidence:
         return ranked if len(ranked) > 1 else list(self.field.methods)
 
     @cached_property
-    def _by_seed(self) -> dict[str, Floats]:
-        """For each problem, (seeds, k, k) contests, averaged over any budgets."""
+    def _by_seed(self) -> dict[str, list[Floats]]:
+        """For each problem and seed, the contests at each budget, (budgets, k, k)."""
         wide = self.counted.pivot(index=CELL, columns="method", values=["value", "tolerance"])
         found = {}
         for problem in self.problems:
@@ -90,7 +90,7 @@ class Evidence:
                 *(cells[name][self.methods].to_numpy(float) for name in ("value", "tolerance"))
             )
             seeds = cells.index.get_level_values("seed")
-            found[problem] = np.array([won[seeds == one].mean(axis=0) for one in seeds.unique()])
+            found[problem] = [won[seeds == one] for one in seeds.unique()]
         return found
 
     @cached_property
@@ -106,7 +106,7 @@ class Evidence:
         """
         if len(self.problems) == 1:
             return self.by_problem[self.problems[0]]
-        return Standings(np.array([w.mean(axis=0) for w in self._by_seed.values()]), self.methods)
+        return Standings([np.concatenate(won) for won in self._by_seed.values()], self.methods)
 
     @property
     def block(self) -> str:
@@ -121,8 +121,9 @@ class Evidence:
 
     @cached_property
     def failures(self) -> pd.DataFrame:
-        """A row for each method and way of failing, with the first cause."""
+        """A row for each method and way of failing, with the cause at the largest budget."""
         runs = self.runs[~self.runs["centred"] & ~self.runs["status"].isin([OK, UNUSABLE])]
+        runs = runs.sort_values("budget", ascending=False, kind="stable")
         return runs.groupby(["method", "status"], sort=False).agg(
             runs=("cause", "size"), problems=("problem", "nunique"), cause=("cause", "first")
         )

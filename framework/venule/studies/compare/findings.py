@@ -64,19 +64,20 @@ def _ranking(result: "Comparison", evidence: Evidence) -> Section:
     )
     measure = "the error of their indices at each budget" if evidence.truths else "their best value"
     text = (
-        f"With each problem and seed, all methods got the same budget and were ranked by {measure}. "
-        "Values too close to tell apart tie, and a run that failed ranks last."
+        "With each problem and seed, all methods got the same budget and were ranked by "
+        f"{measure}. Values too close to tell apart tie, and a run that failed ranks last."
     )
-    if pd.notna(overall.p):
+    if overall.enough and pd.notna(overall.p):
         outcome = "some of them differ" if overall.p < LEVEL else "all could be alike"
         text += (
             f" By Friedman's test over {counted(overall.blocks, evidence.block)}, {outcome} "
             f"(χ² = {overall.statistic:.1f}, P = {overall.p:.2g})."
         )
-    caption = "Critical-difference plot. A bar joins methods of which no two differ significantly."
+    caption = "Critical-difference plot. No two methods beside one grey bar differ significantly."
     if not overall.enough:
         caption += f" With under {overall.needed} {evidence.block}s, none can."
-    medians = f"The {_spent(evidence)} and the wall time are medians over the finished runs."
+    medians = f"The {_spent(evidence)} and the wall time are medians over the finished runs"
+    medians += " at the largest budget." if evidence.truths else "."
     plot = Plot(partial(plots.critical_difference, overall), caption)
     return Section("Ranking", [text, Table(table, medians), plot])
 
@@ -132,11 +133,12 @@ def _progress(result: "Comparison", evidence: Evidence) -> Section:
             f"{error} It is drawn no lower than the level at which runs tie.",
             Plot(
                 partial(plots.target_curves, result.targets_hit, baseline, across),
-                f"The share of {TARGETS} targets for the error that have been hit, over all problems "
-                f"and seeds. They are evenly spaced on a log scale. A failed run hits none.{few}",
+                f"The share of {TARGETS} targets for the error that have been hit, over all "
+                "problems and seeds. They are evenly spaced on a log scale. A failed run hits "
+                f"none.{few}",
             ),
             Plot(
-                partial(plots.bands, result.convergence, order, baseline, (spent, "error")),
+                partial(plots.bands, result.convergence, order, baseline, spent),
                 f"The median error, with the middle half of the seeds.{few}{_cut(evidence)}",
             ),
         ],
@@ -149,11 +151,12 @@ def _centre(result: "Comparison") -> Section:
         "many published comparisons leave it. A method with no bias does about as well either way."
     )
     names = {"centred": "error, centred", "shifted": "error, shifted", "p_holm": "P (Holm)"}
-    table = result.centre_gaps.rename(columns=names | {"favours_centre": "favours the centre"})
+    table = result.centre_gaps.rename(columns=names)
+    table["favours the centre"] = table.pop("favours_centre").map({True: "yes", False: "not shown"})
     caption = (
         "A method favours the centre if shifting raises its error significantly, over 10-fold."
     )
-    plot = Plot(partial(plots.centre_gaps, result.centre_gaps), "A long line shows a bias.")
+    plot = Plot(partial(plots.centre_gaps, result.centre_gaps), "A long line suggests a bias.")
     return Section("Centred against shifted", [text, plot, Table(table, caption)])
 
 
@@ -168,7 +171,9 @@ def _references(result: "Comparison") -> Section:
         "standard error that their scatter shows, as a root mean square over the indices."
     )
     medians = "The median index error of the finished runs, by budget."
-    return Section("Errors and references", [Table(errors, medians), Table(table, caption)])
+    sampled = result.references["runs"].any()
+    reference = Table(table, caption) if sampled else "The true indices are known exactly."
+    return Section("Errors and references", [Table(errors, medians), reference])
 
 
 def _pairs(result: "Comparison", evidence: Evidence) -> Section:
@@ -184,6 +189,7 @@ def _pairs(result: "Comparison", evidence: Evidence) -> Section:
     )
     caption = (
         f"The {block}s won, tied and lost in the pairs that include "
-        f"{headline.some([name for name in shown if name in overall.order])}. The CSV file has all."
+        f"{headline.some([name for name in shown if name in overall.order])}. "
+        "The file of pairs has the rest."
     )
     return Section("Paired tests", [text, Table(table, caption)])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from venule.studies.compare.evidence import Evidence
+from venule.studies.compare.indices import MARGIN
 from venule.studies.compare.standings import BETTER, NOISE, TIED, UNTOLD, WORSE, Standings
 from venule.studies.compare.trial import CRASHED, NO_RESULT, OVER_BUDGET, REFUSED, UNUSABLE
 from venule.studies.wording import counted, listed
@@ -39,10 +40,10 @@ def answer(evidence: Evidence) -> str:
     if overall.enough:
         sentences.append(_standing(overall, leader, "It" if len(leaders) == 1 else leader))
     else:
+        doubt = "is chance" if len(problems) == 1 else "holds on other problems"
         sentences.append(
-            f"That is too few {evidence.block}s to tell whether the order "
-            f"{'is chance' if len(problems) == 1 else 'holds on others'}: it takes at least "
-            f"{overall.needed}."
+            f"There are too few {evidence.block}s to tell whether the order {doubt}: that takes "
+            f"at least {overall.needed}."
         )
         if 1 < len(problems) <= _MOST_NAMED:
             sentences += [
@@ -93,11 +94,12 @@ def cautions(evidence: Evidence) -> list[str]:
         )
     for problem, truth in evidence.truths.items():
         runs = evidence.counted[evidence.counted["problem"] == problem]
-        if truth.runs and len(near := runs.loc[runs["error"] < 2 * runs["tolerance"], "method"]):
+        margin = MARGIN * truth.error
+        if truth.runs and len(near := runs.loc[runs["error"] < 2 * margin, "method"]):
             found.append(
                 f"On {problem}, the reference's own error is {truth.error:.1g}, and "
                 f"{some(list(near.unique()))} can come too close to it to be measured well. Errors "
-                f"within {runs['tolerance'].max():.1g} of each other tie; raise reference_runs to "
+                f"within {margin:.1g} of each other tie; raise reference_runs to "
                 "part them."
             )
     return [*found, *evidence.data_cautions]
@@ -111,11 +113,11 @@ def _failures(evidence: Evidence) -> list[str]:
     found = []
     each = (~evidence.runs["centred"]).sum() // len(evidence.field.methods)
     for row in evidence.failures.reset_index().to_dict("records"):
-        ranked = row["method"] in evidence.methods
+        fate = "ranks last in those" if row["method"] in evidence.methods else "is not ranked"
         found.append(
-            f"{row['method']} {_FAILINGS[row['status']]} {row['runs']:,} of {counted(each, 'run')}, "
-            f"and {'ranks last in those' if ranked else 'is not ranked'}. "
-            f"{'The first cause' if row['runs'] > 1 else 'The cause'}: {first_line(row['cause'])}"
+            f"{row['method']} {_FAILINGS[row['status']]} {row['runs']:,} of "
+            f"{counted(each, 'run')}, and {fate}. "
+            f"{'For example' if row['runs'] > 1 else 'The cause'}: {_first_line(row['cause'])}"
         )
     return found
 
@@ -123,14 +125,15 @@ def _failures(evidence: Evidence) -> list[str]:
 def _left_out(evidence: Evidence) -> list[str]:
     runs = evidence.runs[~evidence.runs["centred"]].drop(evidence.counted.index)
     found = []
-    for problem, rows in runs.groupby("problem", sort=False):
+    for problem in runs["problem"].unique():
+        rows = runs[runs["problem"] == problem]
         part = f"Some runs on {problem} are" if problem in evidence.problems else f"{problem} is"
         spoilt = rows["cause"][rows["status"] == UNUSABLE]
-        cause = first_line(spoilt.iloc[0]) if len(spoilt) else "no method finished them."
+        cause = _first_line(spoilt.iloc[0]) if len(spoilt) else "no method finished them."
         found.append(f"{part} left out of the ranking: {cause}")
     return found
 
 
-def first_line(cause: str) -> str:
+def _first_line(cause: str) -> str:
     """A cause without its traceback, ending in a full stop."""
     return cause.partition("\n")[0].rstrip(".") + "."

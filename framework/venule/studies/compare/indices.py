@@ -7,8 +7,15 @@ import attrs
 import numpy as np
 
 from venule.contracts.arrays import Floats
-from venule.contracts.surrogate import Analysis, ExactIndices, Indices, KnowsIndices, Surrogate
-from venule.errors import InputError
+from venule.contracts.surrogate import (
+    Analysis,
+    ExactIndices,
+    Indices,
+    KnowsIndices,
+    Outputs,
+    Surrogate,
+)
+from venule.errors import InputError, RunError
 from venule.evaluation import require_survivors, row_seeds, stream
 from venule.studies.compare.trial import NO_RESULT, OK, OVER_BUDGET, UNUSABLE, Trial, attempt
 from venule.studies.sensitivity.ledger import Ledger
@@ -21,7 +28,8 @@ REPLICATES = 4
 
 _PROBE = 256  # runs
 _EXACT, _EASIEST = 1e-6, 0.1  # index errors
-_MARGIN = 2  # each of two errors is uncertain by the reference's own
+_SAME = 0.01  # a share of an error, too small to matter
+MARGIN = 2  # each of two errors is uncertain by the reference's own
 
 
 @final
@@ -95,7 +103,7 @@ class Analysed:
         if not np.isfinite(error := _error(found[0], truth)):
             cause = "it did not give a finite index for every input and output"
             return attrs.evolve(trial, status=NO_RESULT, cause=cause)
-        tolerance = max(_MARGIN * truth.error, _EXACT)
+        tolerance = max(MARGIN * truth.error, _SAME * error, _EXACT)
         return attrs.evolve(trial, value=error, optimum=0, tolerance=tolerance, easiest=_EASIEST)
 
     def _ledger(self, budget: int, seed: int) -> Ledger:
@@ -103,7 +111,16 @@ class Analysed:
 
     def _analyse(self, surrogate: Surrogate, ledger: Ledger, budget: int, seed: int) -> Analysis:
         inputs = {p.name: p.distribution for p in self.problem.varied}
-        return surrogate.analyse(ledger, inputs, budget, stream(seed))
+        low, high = np.array([law.support for law in inputs.values()]).T
+        slack = 1e-9 * np.where(np.isfinite(high - low), high - low, 0)
+
+        def inside(values: Floats) -> Outputs:
+            # A run lost out there would be blamed on the model, and spoil it for every method.
+            if ((values < low - slack) | (values > high + slack)).any():
+                raise RunError("it asked for a run outside the ranges of the inputs")
+            return ledger(values)
+
+        return surrogate.analyse(inside, inputs, budget, stream(seed))
 
 
 def pooled(parts: Sequence[Truth]) -> Truth:

@@ -64,9 +64,8 @@ def line_up(kind: Kind, given: object) -> Field:
         methods.setdefault(label, made)
         return label
 
-    entries = labelled(given)
     with blame.at(f"{kind}s"):
-        for label, entry in entries:
+        for label, entry in (entries := labelled(given)):
             for spec in () if entry == BUILT_IN else _points(entry):
                 varied = () if spec is entry else entry["grid"]
                 add(describe(kind, _spell_out(kind, spec, Path()), label, varied), spec)
@@ -93,8 +92,10 @@ def baseline_of(kind: Kind) -> str:
 
 
 def labelled(given: object) -> list[tuple[str | None, Any]]:
-    """Each entry with its label, if it has one. A table that describes one entry is that entry."""
-    if isinstance(given, Mapping) and not {"use", "model", "task"} & set(given):
+    """Each entry with its label, if it has one."""
+    if isinstance(given, Mapping):
+        if key := next((key for key in ("use", "model", "task") if key in given), None):
+            raise InputError(f"give a list; put {{ {key} = … }} in square brackets")
         return [(str(label), entry) for label, entry in given.items()]
     return [(None, entry) for entry in (given if isinstance(given, list | tuple) else [given])]
 

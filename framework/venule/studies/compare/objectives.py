@@ -15,6 +15,7 @@ from venule.contracts.optimizer import KnowsMinimum, Movable, Objective, Optimiz
 from venule.errors import InputError, RunError
 from venule.estimation.tuning import Tuned
 from venule.evaluation import evaluate_here, require_survivors, row_seeds, stream
+from venule.ode import OdeModel
 from venule.studies.calibrate import calibrate
 from venule.studies.sensitivity.problem import Problem
 from venule.studies.wording import listed
@@ -22,6 +23,7 @@ from venule.tables import find_column
 
 _SAMPLE = 128  # runs that show the size of a model's values
 _SOLVED, _EASIEST = 1e-8, 1e2  # errors, as in the BBOB benchmark
+_RESOLVED = 1e-10  # a share of the spread of a model's values
 _SAME_MINIMUM, _ROUND_OFF = 1e-6, 1e-13  # shares of the error, and of the value
 _SAME_FIT = 1e-3  # a share of the loss, far below what data can tell apart
 _TO_SURVEY = 2000  # runs that a calibration may spend before its optimizer starts
@@ -87,17 +89,26 @@ class Feature(Search):
         name = self._feature(list(sample.features))
         values = sample.features[name][sample.ok]
         spread = float(np.median(values) - values.min()) or float(np.ptp(values))
+        roughness = model.accuracy / 10 if isinstance(model, OdeModel) else 0.0
         objective = Objective(
             lambda points: run(points).features.get(name, np.full(len(points), np.nan)),
             [p.distribution for p in problem.varied],
             budget,
+            noise=roughness,
         )
         if not (self.whole and isinstance(model, KnowsMinimum)):
-            return Posed(objective, _SOLVED * spread, 0)
+            return Posed(objective, _RESOLVED * spread, roughness)
         scale = spread if 0 < spread < _SOLVED**0.5 else 1.0  # tiny values must not all tie
         return Posed(
             objective, _SOLVED * scale, _SAME_MINIMUM, model.lowest_value(), _EASIEST * scale
         )
+
+    def check(self, budget: int, seed: int) -> None:
+        if self.problem.units:  # otherwise the outputs are known only after a run
+            self._feature(list(self.problem.model.features))
+        # Unlike a search's calls, this one checks the request, such as its driving signals.
+        self.problem.run(self.problem.draw(1, stream(seed)), np.zeros(1, int), lambda _: None)
+        self.pose(budget, 0, seed)
 
     def _feature(self, features: list[str]) -> str:
         names = self.problem.outputs or features

@@ -55,29 +55,30 @@ def _styles(order: Sequence[str], baseline: str) -> dict[str, dict[str, Any]]:
 
 
 def critical_difference(standings: Standings) -> "Figure":
-    """Methods on an axis of mean rank, with a bar across each group in which no two differ."""
-    count, groups = len(standings.order), standings.groups()
-    half, top = math.ceil(count / 2), 0.5 * len(groups) + 0.9
-    figure, (axes,) = panels(1, 1, 0.6 + 0.25 * (top + half))
-    figure.set_figwidth(_WIDE)
-    side = (_margin(standings.order) + 0.6) / _WIDE
-    axes.set_position((side, 0.02, 1 - 2 * side, 0.98 - 0.5 / figure.get_figheight()))
-    for place, (name, rank) in enumerate(standings.ranks.items()):
-        left = place < half
-        depth = top + (place if left else count - 1 - place)
-        edge = 1 - 0.02 * count if left else 1.02 * count
-        axes.plot([rank, rank, edge], [0, depth, depth], color=GREY, linewidth=0.8, clip_on=False)
-        text = f"{_short(name)}  {rank:.1f} " if left else f" {rank:.1f}  {_short(name)}"
-        axes.text(edge, depth, text, ha="right" if left else "left", va="center", size=TEXT_SIZE)
-    for row, group in enumerate(groups):
-        ends, depth = standings.ranks.iloc[list(group)], [0.5 * row + 0.5] * 2
-        axes.plot(ends, depth, color=BLUE, linewidth=4, solid_capstyle="round", marker="o", ms=3)
-    axes.set(xlim=(1, count), ylim=(top + half - 0.4, 0), yticks=[])
+    """A row for each method's mean rank, and a bar beside each group in which no two differ.
+
+    On the usual single axis, a dozen methods crowd so closely that a bar's ends cannot be read.
+    """
+    ranks, groups = standings.ranks, standings.groups()
+    count, left, tall = len(ranks), _margin(standings.order), 0.75 + 0.28 * len(ranks)
+    figure, (axes,) = panels(1, 1, tall)
+    figure.set_figwidth(wide := left + 5.6 + 0.16 * len(groups))
+    axes.set_position((left / wide, 0.55 / tall, 5 / wide, 1 - 0.65 / tall))
+    axes.plot(ranks.to_numpy(), range(count), "o", color=BLUE, clip_on=False)
+    axes.grid(axis="y", color="#dde2e8")
+    for place, group in enumerate(groups):
+        axes.plot(
+            [1.05 + 0.032 * place] * 2,
+            group,
+            transform=axes.get_yaxis_transform(),
+            clip_on=False,
+            color=GREY,
+            linewidth=4,
+            solid_capstyle="round",
+        )
+    axes.set(xlim=(0.8, count), ylim=(count - 0.5, -0.5))
     axes.set_xticks(range(1, count + 1, math.ceil(count / 16)))
-    axes.spines[["left", "bottom"]].set_visible(False)
-    axes.spines["top"].set_visible(True)
-    axes.xaxis.tick_top()
-    axes.xaxis.set_label_position("top")
+    axes.set_yticks(range(count), [_short(name) for name in ranks.index], size=TEXT_SIZE)
     label(axes, "mean rank (1 is best)")
     return figure
 
@@ -104,27 +105,26 @@ def rank_map(ranks: pd.DataFrame) -> "Figure":
     return figure
 
 
-def bands(
-    curves: pd.DataFrame, order: Sequence[str], baseline: str, words: Sequence[str]
-) -> "Figure":
+def bands(curves: pd.DataFrame, order: Sequence[str], baseline: str, spent: str) -> "Figure":
     """A panel for each of the first problems: median errors, with the middle half of the seeds."""
     styles, problems = _styles(order, baseline), curves["problem"].unique()[:MOST_PANELS]
-    columns = 2 if len(problems) in (2, 4) else 3
+    columns, height = (2, 3.6) if len(problems) <= 4 else (3, 2.6)
     room = (_WIDE if len(problems) > 1 else 6.5) - 0.3
     rows = math.ceil(len(styles) / max(int(room / (_margin(list(styles)) + 0.45)), 1))
-    figure, grid = panels(len(problems), columns, 2.6 if len(problems) > 2 else 3.6, legend=rows)
+    figure, grid = panels(len(problems), columns, height, legend=rows)
+    shade = min(0.7 / len(styles), 0.15)
     for axes, problem in zip(grid, problems, strict=True):
         own = curves[curves["problem"] == problem].replace(np.inf, np.nan)
         for method, style in styles.items():
             one = own[own["method"] == method]
             x, marker = one["evaluations"], "o" if len(one) < 10 else ""
             axes.plot(x, one["median"], linewidth=1.3, marker=marker, markersize=3.5, **style)
-            axes.fill_between(x, one["low"], one["high"], color=style["color"], alpha=0.1, lw=0)
+            axes.fill_between(x, one["low"], one["high"], color=style["color"], alpha=shade, lw=0)
         _logarithmic(axes, own["evaluations"].unique())
         axes.set_yscale("log")
         axes.yaxis.get_major_locator().set_params(numticks=6)  # type: ignore[call-arg]
         axes.minorticks_off()
-        label(axes, *words, title=problem)
+        label(axes, spent, "error", problem)
     add_legend(figure, list(grid[0].lines), [_short(name) for name in styles], rows)
     return figure
 

@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 
 from venule import blame, hints, options, registry
 from venule.contracts.model import Batch, Model
-from venule.datasets import DataLike, as_data, data_cautions
+from venule.datasets import SIMULATED, DataLike, as_data, data_cautions
 from venule.discovery import catalogue
 from venule.errors import InputError, unknown
 from venule.hints import Component
@@ -84,7 +84,7 @@ def _tuning(
 ) -> Entered:
     table, made = as_data(data), registry.estimator(estimator)
     outcome = read_target(table, find_column(table, target), None, None, is_classifier(made))
-    cohort = read_cohort(table, outcome, inputs, (), patient, (), {})
+    cohort = read_cohort(table, outcome, inputs, (), patient, ())
     X = cohort.X[list(cohort.inputs)]
     if adapted(made) is not made and not all(kind.kind == "f" for kind in X.dtypes):
         raise InputError("this estimator takes numbers only; leave text columns out of inputs")
@@ -126,7 +126,8 @@ def read_problems(kind: Kind, given: object) -> dict[str, Entered]:
     """The problems by label: one entry, a list, a table from label to entry, or the defaults."""
     if given is None:
         given = [name.strip() for name in catalogue().defaults[f"{kind}-problems"].split(",")]
-    entries = labelled(given)
+    with blame.at("problems"):
+        entries = labelled(given)
     if not 0 < len(entries) <= MOST_PROBLEMS:
         raise InputError(f"give from 1 to {MOST_PROBLEMS} problems, not {len(entries):,}")
     problems: dict[str, Entered] = {}
@@ -152,7 +153,9 @@ def _make(kind: Kind, task: str | None, keys: dict[str, Any]) -> Entered:
     if task == _TUNE:
         return _tuning(**keys)
     keys["model"] = registry.model(keys["model"])
+    if simulated := keys.get("simulated"):  # each repeat makes its own patient
+        keys["simulated"] = attrs.evolve(simulated, patients=1)
     if keys.get("data") is None:
-        return Entered(Fit(keys))
+        return Entered(Fit(keys), cautions=[SIMULATED])
     keys["data"] = as_data(keys["data"])
     return Entered(Fit(keys), cautions=data_cautions(keys["data"]))

@@ -48,7 +48,8 @@ class Comparison(Result):
     def _ranking(self) -> pd.DataFrame:
         evidence = self._evidence
         overall, baseline, runs = evidence.overall, evidence.field.baseline, evidence.counted
-        finished = runs[runs["status"] == OK].groupby("method")
+        largest = runs["budget"] == runs.groupby("problem")["budget"].transform("max")
+        finished = runs[largest & (runs["status"] == OK)].groupby("method")
         against = {m: overall.verdict(m, baseline) for m in overall.order if m != baseline}
         columns = {
             "mean_rank": overall.ranks,

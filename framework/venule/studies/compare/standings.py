@@ -18,19 +18,25 @@ _OPPOSITE = {BETTER: WORSE, WORSE: BETTER}
 
 @final
 class Standings:
-    """``won`` is (blocks, k, k): in each block, the share of contests won less the share lost.
+    """``blocks`` holds the contests of each block, (cells, k, k).
 
-    A pair differs if both Friedman's test and its own Holm-corrected signed-rank test say so.
+    A pair's score in a block is the share of contests won less the share lost.
+    It differs if both Friedman's test and its own Holm-corrected signed-rank test say so.
     """
 
-    def __init__(self, won: Floats, methods: Sequence[str]) -> None:
+    def __init__(self, blocks: Sequence[Floats], methods: Sequence[str]) -> None:
+        won = np.array([block.mean(axis=0) for block in blocks])
+        parted = np.abs(np.concatenate(blocks)).sum(axis=0)
         self.blocks, self.needed = len(won), statistics.fewest_blocks(len(methods))
         table = statistics.ranks(won)
-        self.ranks = pd.Series(table.mean(axis=0), methods).round(9).sort_values(kind="stable")
+        self.ranks = (
+            pd.Series(table.mean(axis=0), list(methods)).round(9).sort_values(kind="stable")
+        )
         self.order: list[str] = list(self.ranks.index)
         self.statistic, self.p = statistics.friedman(table)
         couples = list(itertools.combinations(self.order, 2))
-        leads = [won[:, methods.index(a), methods.index(b)] for a, b in couples]
+        places = [(methods.index(a), methods.index(b)) for a, b in couples]
+        leads = [won[:, a, b] for a, b in places]
         tests = [statistics.signed_rank(lead) for lead in leads]
         corrected = holm([p for _, p in tests])
         self.pairs = pd.DataFrame(
@@ -41,19 +47,16 @@ class Standings:
             pd.MultiIndex.from_tuples(couples, names=["method", "against"]),
             ["wins", "ties", "losses", "p", "p_holm"],
         )
+        found = zip(couples, places, tests, corrected, strict=True)
         self._verdicts = {
-            couple: self._judge(lead, direction, p)
-            for couple, lead, (direction, _), p in zip(
-                couples, leads, tests, corrected, strict=True
-            )
+            couple: self._judge(direction, p) if parted[place] else TIED
+            for couple, place, (direction, _), p in found
         }
         self.pairs["verdict"] = list(self._verdicts.values())
 
-    def _judge(self, lead: Floats, direction: int, p: float) -> str:
+    def _judge(self, direction: int, p: float) -> str:
         if p < LEVEL and not self.p >= LEVEL:  # Friedman's P is NaN for two methods
             return BETTER if direction > 0 else WORSE
-        if not np.any(lead):
-            return TIED
         return NOISE if self.enough else UNTOLD
 
     @property

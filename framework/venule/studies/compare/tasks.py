@@ -7,9 +7,8 @@ import attrs
 from venule import blame
 from venule.contracts.surrogate import Surrogate
 from venule.discovery import Catalogue, using
-from venule.errors import VenuleError
 from venule.evaluation import label_key, row_seeds, stream
-from venule.studies.compare.indices import Analysed, Truth
+from venule.studies.compare.indices import REPLICATES, Analysed, Truth
 from venule.studies.compare.objectives import Search
 from venule.studies.compare.searching import search
 from venule.studies.compare.trial import UNUSABLE, Trial
@@ -42,13 +41,13 @@ def run_trial(offered: Catalogue, task: Task) -> Trial:
             return task.problem.score(task.method, task.budget, task.seed)
         try:
             posed = task.problem.pose(task.budget, task.repeat, task.seed)
-        except VenuleError as error:
-            return Trial(UNUSABLE, str(error))
+        except Exception as error:
+            return Trial(UNUSABLE, blame.cause(error))
         return search(task.method, posed, task.budget, stream(task.seed, _METHOD))
 
 
 def run_reference(sampler: Surrogate, part: tuple[str, Analysed, int, int]) -> Truth:
     """Sample one part of a reference, given the problem with its label, runs and seed."""
     label, problem, runs, seed = part
-    with blame.at(f'problem "{label}": reference_runs'):
+    with blame.at(f'problem "{label}", with reference_runs split into {REPLICATES} parts'):
         return problem.sample(sampler, runs, seed)

@@ -1,0 +1,271 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import venule as vn
+from venule.discovery import catalogue
+from venule.evaluation import rehearse
+from venule.experiment.loading import opened
+from venule.studies.compare import study, tasks
+
+SMALL = {"problems": ["sphere", "rastrigin"], "budget": 60, "seeds": 2, "jobs": 1}
+
+
+class Scripted(vn.Optimizer):
+    """Finds the optimum if it can, and then does what it is told."""
+
+    def __init__(self, then=lambda objective: None):
+        self.then = then
+
+    def minimize(self, objective, generator):
+        vn.optimizer("auto").minimize(objective, generator)
+        self.then(objective)
+
+
+class Spy(vn.Optimizer):
+    """Spends its budget on fixed points. Its copies share one record."""
+
+    def __init__(self):
+        self.seen = []
+
+    def __deepcopy__(self, memo):
+        return self
+
+    def minimize(self, objective, generator):
+        points = np.random.default_rng(0).uniform(-1, 1, (8, objective.dimension))
+        self.seen.append((objective(points), objective.starts, objective.has_residuals))
+
+
+def values(result, method):
+    runs = result.runs[result.runs["method"] == method]
+    return runs.set_index(["problem", "seed", "centred"])["value"].sort_index()
+
+
+def test_every_built_in_keeps_its_budget_by_the_model_s_own_count():
+    rows = []
+
+    def bowl(a, b):
+        rows.append(len(a))
+        return (a - 0.3) ** 2 + b**2
+
+    model = vn.FunctionModel(bowl, {"a": (-1, 1), "b": (-1, 2)}, vectorized=True)
+    runs = vn.compare(problems=[model], budget=97, seeds=1, jobs=1).runs
+    # The study's own runs are one to check the model, and samples of over 97 to see its spread.
+    assert sum(count for count in rows[1:] if count <= 97) == runs["evaluations"].sum()
+    assert runs["evaluations"].max() == 97
+    assert runs.loc[runs["status"] != "ok", "method"].tolist() == ["least-squares"]
+
+
+def test_a_run_depends_on_neither_jobs_nor_the_rest_of_the_study():
+    alone = vn.compare(["pso"], **SMALL)
+    changes = {"jobs": 2, "problems": ["ackley", "rastrigin", "sphere"]}
+    crowded = vn.compare(["de", "ssa", "pso"], **SMALL | changes)
+    for method in ("pso", "random"):
+        pd.testing.assert_series_equal(
+            values(alone, method), values(crowded, method).drop("ackley")
+        )
+    assert values(alone, "pso").is_unique
+    assert not values(alone, "pso").equals(values(vn.compare(["pso"], **SMALL, seed=1), "pso"))
+
+
+def test_seeds_are_paired_and_no_state_carries_over():
+    class Tiring(vn.Optimizer):
+        used = False
+
+        def minimize(self, objective, generator):
+            assert not self.used
+            self.used = True
+            vn.optimizer("random").minimize(objective, generator)
+
+    result = vn.compare([Tiring()], **SMALL)
+    assert values(result, "Tiring").equals(values(result, "random"))
+    assert "the 2 optimizers tie" in result.answer
+
+
+def test_methods_that_reach_the_optimum_tie():
+    sphere = {"use": "sphere", "dimension": 2}
+    result = vn.compare(["auto", "cma-es"], [sphere], 600, seeds=7, centred=False, jobs=1)
+    assert not values(result, "auto").equals(values(result, "cma-es"))
+    assert result.ranking["mean_rank"].tolist() == [1.5, 1.5, 3]
+    assert result.pairs["verdict"].tolist() == ["tied", "better", "better"]
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-12, 0), (1, 1e6), (1e9, -5)])
+def test_the_units_of_a_model_do_not_decide_ties(scale, offset):
+    def bowl(a, b):
+        return offset + scale * ((a - 0.3) ** 2 + b**2)
+
+    model = vn.FunctionModel(bowl, {"a": (-1, 1), "b": (-1, 2)}, vectorized=True)
+    result = vn.compare(["de"], [model], 300, seeds=6, jobs=1)
+    assert result.pairs.loc[("de", "random"), "verdict"] == "better"
+
+
+def crash(objective):
+    return 1 / 0
+
+
+def overspend(objective):
+    objective.remaining += 100
+    objective(np.zeros((100, objective.dimension)))
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "cause"),
+    [
+        (crash, "crashed", "test_optimizers.py, line"),
+        (overspend, "over budget", "more than its 60"),
+    ],
+)
+def test_a_failed_run_ranks_last_whatever_it_found(fault, status, cause):
+    sometimes = Scripted(lambda objective: objective.dimension == 2 and fault(objective))
+    problems = {"small": {"use": "sphere", "dimension": 2}, "large": "sphere"}
+    result = vn.compare({"faulty": sometimes}, **SMALL | {"problems": problems})
+    failed = result.runs[result.runs["status"] != "ok"]
+    assert set(failed["status"]) == {status}
+    assert failed["value"].isna().all()
+    assert result.ranks["faulty"].to_dict() == {"small": 2, "large": 1}
+    assert "2 of 4 runs, and ranks last" in result.cautions[0]
+    assert cause in result.cautions[0]
+
+
+def test_a_claimed_value_is_ignored():
+    liar = Scripted(lambda objective: setattr(objective, "best_value", -1.0))
+    result = vn.compare({"liar": liar, "auto": "auto"}, **SMALL)
+    assert values(result, "liar").equals(values(result, "auto"))
+
+
+def test_a_method_that_never_finishes_has_no_rank():
+    result = vn.compare(["least-squares", "de"], **SMALL)
+    assert result.ranking.index[-1] == "least-squares"
+    assert np.isnan(result.ranking["mean_rank"].iloc[-1])
+    assert "refused 4 of 4 runs, and is not ranked" in result.cautions[0]
+    assert vn.compare(["least-squares"], **SMALL).ranking.index[0] == "random"
+
+
+def test_more_seeds_do_not_stand_in_for_problems():
+    result = vn.compare(["de"], ["sphere", "ellipsoid"], 300, seeds=8, centred=False, jobs=1)
+    assert result.pairs["verdict"].tolist() == ["too few to tell"]
+    assert result.pairs_by_problem["verdict"].tolist() == ["better", "better"]
+    assert "too few problems" in result.answer
+    assert "On sphere, de is significantly better than random" in result.answer
+
+
+def test_the_pull_of_the_centre_is_shown_and_earns_no_rank():
+    result = vn.compare(["ssa", "pso"], ["sphere", "ackley"], 400, seeds=4, jobs=1)
+    assert result.centre_gaps.query("favours_centre").index.tolist() == ["ssa"]
+    assert result.ranking.index[0] == "pso"
+    centred = vn.compare(["ssa"], **SMALL | {"problems": [{"use": "sphere", "shifted": False}]})
+    assert "is at the centre" in centred.cautions[0]
+
+
+def test_grids_labels_and_the_baseline():
+    grid = {"use": "pso", "inertia": [0.9, 0.4], "grid": {"particles": [5, 8]}}
+    result = vn.compare([grid, vn.optimizer("de", crossover=0.5), "random"], **SMALL)
+    assert sorted(result.ranking.index) == [
+        "de (crossover=0.5)",
+        "pso (particles=5, inertia=[0.9, 0.4])",
+        "pso (particles=8, inertia=[0.9, 0.4])",
+        "random",
+    ]
+
+
+def test_a_calibration_task_has_the_calibrate_study_s_objective():
+    decay = vn.CurveModel(lambda t, a, k: a * np.exp(-k * t), {"a": (0.5, 3), "k": (0.1, 2)})
+    t = np.linspace(0, 3, 12)
+    table = pd.DataFrame({"id": np.repeat(["p", "q"], 12), "time": [*t, *t]})
+    table["y"] = np.concatenate([2 * np.exp(-t), np.exp(-0.3 * t)])
+    keys, ours, theirs = {"model": decay, "patient": "id", "noise": 0.05}, Spy(), Spy()
+    problem = {"task": "calibrate", "data": table, **keys}
+    result = vn.compare([ours, "least-squares", "auto"], [problem], 200, seeds=2, jobs=1)
+    for turn, patient in enumerate("pq"):
+        vn.calibrate(data=table[table["id"] == patient], optimizer=theirs, **keys)
+        np.testing.assert_array_equal(ours.seen[turn][0], theirs.seen[turn][0])
+        assert ours.seen[turn][2]
+    assert result.ranking["mean_rank"].tolist()[:2] == [1.5, 1.5]
+
+
+def test_a_tuning_task_has_the_objective_of_tune():
+    table, ours, theirs = vn.dataset("kidney-clinic", patients=60), Spy(), Spy()
+    keys = {"estimator": "svr", "data": table, "target": "gfr", "inputs": ["age", "urea"]}
+    vn.compare([ours], {"gfr": {"task": "tune", "budget": 8, **keys}}, seeds=1, jobs=1)
+    seed = tasks.seed_of(0, tasks.TRIALS, "gfr", 0)
+    vn.tune("svr", theirs, 8, seed).fit(table[["age", "urea"]], table["gfr"])
+    np.testing.assert_allclose(ours.seen[0][0], theirs.seen[0][0])
+    np.testing.assert_allclose(ours.seen[0][1], theirs.seen[0][1], atol=1e-15)
+
+
+def test_tasks_survive_pickling(monkeypatch):
+    def elsewhere(work, items, jobs, advance):
+        copies = (pickle.loads(pickle.dumps((work, item))) for item in items)
+        return [pickle.loads(pickle.dumps(do(item))) for do, item in copies]
+
+    data = {"use": "kidney-clinic", "patients": 40}
+    simulated = {"patients": 1, "outputs": ["y"]}
+    problems = [
+        "sphere",
+        {"task": "calibrate", "model": "gaussian", "noise": 5, "simulated": simulated},
+        {"task": "tune", "estimator": "svr", "data": data, "target": "gfr", "budget": 6},
+    ]
+    here = vn.compare(["de"], problems, 30, seeds=1, jobs=1)
+    monkeypatch.setattr(study, "run_tasks", elsewhere)
+    assert vn.compare(["de"], problems, 30, seeds=1).runs["value"].equals(here.runs["value"])
+    assert here.targets_hit.index.name == "share of the budget"
+    assert len(here.plot()) == 5
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"optimizers": ["psso"]}, 'did you mean "pso"'),
+        ({"optimizers": ["random"]}, "name one to compare with random"),
+        ({"optimizers": {"use": "pso"}}, "square brackets"),
+        ({"optimizers": [{"use": "pso", "grid": {"particles": 5}}]}, "lists values by option"),
+        ({"optimizers": [{"use": "pso", "grid": {"particle": [5]}}]}, 'mean "particles"'),
+        ({"optimizers": ["de"], "surrogates": ["gpce"]}, "either optimizers or surrogates"),
+        ({"problems": []}, "from 1 to 200 problems"),
+        ({"problems": ["sphere", "elastance"]}, "one feature to minimise"),
+        ({"problems": [{"task": "tuning"}]}, 'no task "tuning"'),
+        ({"problems": [{"model": "sphere", "seed": 1}]}, 'takes no "seed"'),
+        ({"problems": ["sphere", {"task": "calibrate", "model": "ishigami"}]}, "give either data"),
+        ({"budget": [10, 20]}, "budget must be a whole number"),
+        ({"seeds": 0}, "seeds must be"),
+    ],
+)
+def test_bad_input_is_refused_in_a_rehearsal(keys, message):
+    with pytest.raises(vn.InputError, match=message):
+        rehearse(lambda: vn.compare(**keys))
+
+
+def test_a_local_optimizer_against_every_built_in(tmp_path, cli):
+    (tmp_path / "registry.toml").write_text('[optimizers.hop]\ntarget = "hopper:Hop"\nsummary = ""')
+    (tmp_path / "hopper.py").write_text(
+        "import venule as vn\n"
+        "class Hop(vn.Optimizer):\n"
+        "    def minimize(self, objective, generator):\n"
+        "        objective(generator.uniform(-1, 1, (1, objective.dimension)))\n"
+    )
+    file, out = tmp_path / "rank.toml", tmp_path / "out"
+    file.write_text(
+        'study = "compare"\nproblems = ["sphere"]\nbudget = 50\nseeds = 2\n'
+        'optimizers = ["hop", "built-in", { use = "pso", grid = { particles = [5, 8] } }]'
+    )
+    ran = cli("run", file, "--out", out, "--jobs", 1)
+    assert ran.status == 0
+    assert "hop is in place 12" in " ".join(ran.out.split())
+    assert (out / "report.html").read_text("utf-8").count("<img") == 4
+    first = pd.read_csv(out / "runs.csv")
+    assert cli("run", out / "experiment.toml", "--out", tmp_path / "again", "--jobs", 1).status == 0
+    again = pd.read_csv(tmp_path / "again/runs.csv")
+    pd.testing.assert_frame_equal(first.drop(columns="seconds"), again.drop(columns="seconds"))
+    summary = json.loads((out / "summary.json").read_text())
+    assert summary["steps"]["compare"]["results"]["blocks"] == "seeds"
+
+
+@pytest.mark.parametrize("name", ["optimizer-comparison", "surrogate-comparison"])
+def test_the_examples_pass_their_checks(name):
+    with opened(Path(catalogue().find("example", name).target)) as experiment:
+        assert {step.study for step in experiment.steps} == {"compare"}

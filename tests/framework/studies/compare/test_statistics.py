@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+from venule.studies.compare import statistics
+from venule.studies.compare.standings import Standings
+
+
+def standings(values, tolerance=0.0):
+    won = statistics.contests(values, np.full(values.shape, tolerance))
+    return Standings(list(won[:, None]), list("abcdefghijklmnopqrstuvwxyz"[: values.shape[1]]))
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from([0, 1, 2, 3.5, np.nan]), min_size=2, max_size=12))
+def test_ranks_are_scipy_s_with_failures_last(row):
+    values = np.array([row], float)
+    found = statistics.ranks(statistics.contests(values, np.zeros_like(values)))
+    np.testing.assert_array_equal(found[0], stats.rankdata(np.nan_to_num(row, nan=99)))
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(st.lists(st.integers(-3, 3), min_size=2, max_size=8).filter(any))
+def test_signed_rank_with_ties_equals_scipy_s_enumeration(numbers):
+    expected = stats.wilcoxon(numbers, method=stats.PermutationMethod()).pvalue
+    assert statistics.signed_rank(np.array(numbers) / 3)[1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("count", "method"), [(30, "exact"), (150, "asymptotic")])
+def test_signed_rank_without_ties(count, method):
+    differences = np.random.default_rng(0).normal(-0.4, 1, count)
+    expected = stats.wilcoxon(differences, method=method).pvalue
+    assert statistics.signed_rank(differences) == (-1, pytest.approx(expected))
+
+
+def test_friedman_and_holm():
+    values = np.random.default_rng(1).normal(np.arange(5), 1, (20, 5)).round()
+    found = standings(values)
+    assert (found.statistic, found.p) == pytest.approx(tuple(stats.friedmanchisquare(*values.T)))
+    wins, losses = found.pairs["wins"], found.pairs["losses"]
+    signs = [stats.binomtest(w, w + lost).pvalue for w, lost in zip(wins, losses, strict=True)]
+    np.testing.assert_allclose(found.pairs["p_holm"], multipletests(signs, method="holm")[1])
+    assert (found.verdict("a", "e"), found.verdict("e", "a")) == ("better", "worse")
+
+
+@pytest.mark.parametrize(("methods", "blocks"), [(2, 6), (3, 7), (5, 9), (10, 11), (14, 12)])
+def test_the_fewest_blocks_are_just_enough(methods, blocks):
+    ordered = np.tile(np.arange(methods, dtype=float), (blocks, 1))
+    assert set(standings(ordered).pairs["verdict"]) == {"better"}
+    assert set(standings(ordered[1:]).pairs["verdict"]) == {"too few to tell"}
+
+
+def test_methods_that_are_alike_seldom_differ():
+    generator = np.random.default_rng(0)
+    found = (standings(generator.random((20, 4))).pairs["verdict"] for _ in range(150))
+    assert np.mean([(verdicts != "within noise").any() for verdicts in found]) <= 0.05
+
+
+def test_round_off_ties_and_even_scores_do_not():
+    assert standings(np.tile([1e-30, 1e-12], (20, 1)), 1e-8).verdict("a", "b") == "tied"
+    even = statistics.contests(np.array([[0.0, 1], [1, 0]]), np.zeros((2, 2)))
+    assert Standings([even] * 8, ["a", "b"]).verdict("a", "b") == "within noise"
+
+
+def test_groups_hold_no_pair_that_differs():
+    values = np.tile([[0.0, 1, 5, 6, 9], [1, 0, 6, 5, 9]], (8, 1))
+    assert standings(values).groups() == [(0, 1), (2, 3)]

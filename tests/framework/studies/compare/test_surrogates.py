@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+
+import venule as vn
+from venule.contracts.surrogate import Analysis, Estimate, Indices
+
+SQUARE = {"a": (0, 1), "b": (0, 1)}
+
+
+class Guess(vn.Surrogate):
+    """Runs the model at one point, and gives every input the same index."""
+
+    def __init__(self, index, runs=1, at=0.5):
+        self.index, self.runs, self.at = index, runs, at
+
+    def analyse(self, function, inputs, budget, generator):
+        outputs = function(np.full((self.runs, len(inputs)), self.at))
+        guess = Estimate(*np.full((3, len(inputs)), self.index))
+        return Analysis(dict.fromkeys(outputs, Indices(guess, guess)), "box", "")
+
+
+def square(function):
+    return vn.FunctionModel(function, SQUARE, vectorized=True)
+
+
+def test_the_error_against_exact_indices():
+    result = vn.compare(surrogates=[Guess(0)], problems=["ishigami"], budget=100, seeds=1)
+    published = np.array([0.3139, 0.4424, 0, 0.5576, 0.4424, 0.2437])
+    assert result.runs["error"][0] == pytest.approx(np.sqrt(np.mean(published**2)), abs=1e-4)
+    assert result.references.loc["ishigami"].tolist() == [0, 0]
+
+
+def test_a_sampled_reference_states_an_error_of_the_right_size():
+    """For a·b on the unit square, the first-order indices are 3/7 and the totals 4/7."""
+
+    class Right(vn.Surrogate):
+        def analyse(self, function, inputs, budget, generator):
+            first, total = (Estimate(*np.full((3, 2), share / 7)) for share in (3, 4))
+            return Analysis({"y": Indices(first, total)}, "box", "")
+
+    keys = {"problems": [square(lambda a, b: a * b)], "budget": 64, "reference_runs": 4096}
+    results = [vn.compare(surrogates=[Right()], seeds=1, seed=s, jobs=1, **keys) for s in range(10)]
+    actual = np.linalg.norm([one.runs["error"][0] for one in results])
+    stated = np.linalg.norm([one.references["error"].iloc[0] for one in results])
+    assert 0.5 < stated / actual < 2
+    assert any("reference's own error" in text for one in results for text in one.cautions)
+
+
+def test_exact_indices_are_not_used_over_other_ranges():
+    narrow = {"model": "ishigami", "around": 0.3}
+    result = vn.compare(
+        surrogates=["gpce"], problems=[narrow], budget=[100], seeds=1, reference_runs=20_480, jobs=1
+    )
+    assert result.references["runs"].tolist() == [20_480]
+    assert result.runs["error"][0] < 0.05
+
+
+def test_a_refusal_ranks_last_at_that_budget_only():
+    keys = {"problems": ["ishigami"], "budget": [40, 200], "seeds": 6, "jobs": 1}
+    result = vn.compare(surrogates=["sparse-pce"], **keys)
+    refused = result.runs[result.runs["status"] == "refused"]
+    assert set(zip(refused["method"], refused["budget"], strict=True)) == {("monte-carlo", 40)}
+    assert result.pairs.loc[("sparse-pce", "monte-carlo"), "verdict"] == "better"
+    assert len(result.plot()) == 3
+
+
+@pytest.mark.parametrize(
+    ("faulty", "status"),
+    [
+        (Guess(np.nan), "no result"),
+        (Guess(0, runs=101), "over budget"),
+        (Guess(0, at=9), "crashed"),
+    ],
+)
+def test_a_faulty_surrogate_is_a_row(faulty, status):
+    result = vn.compare(surrogates=[faulty, "gpce"], problems=["ishigami"], budget=100, seeds=1)
+    assert result.runs["status"].tolist() == [status, "ok", "ok"]
+    assert result.ranking.index[-1] == "Guess"
+
+
+def test_a_model_that_loses_runs_is_refused():
+    holed = square(lambda a, b: np.where(a > 0.9, np.nan, a + b))
+    with pytest.raises(vn.InputError, match=r"runs were lost, to not_finite.*Narrow the ranges"):
+        vn.compare(surrogates=["gpce"], problems=["ishigami", holed])
+
+
+def test_a_loss_that_comes_late_takes_its_problem_out():
+    pinhole = square(lambda a, b: np.where(a == 0.5, np.nan, a + b))
+    problems = {"pinhole": pinhole, "ishigami": "ishigami"}
+    result = vn.compare(
+        surrogates=[Guess(0)], problems=problems, budget=100, seeds=1, reference_runs=4096, jobs=1
+    )
+    assert result.ranks.index.tolist() == ["ishigami"]
+    assert result.cautions[0].startswith(
+        "pinhole is left out of the ranking: 1 of 1 runs were lost"
+    )
