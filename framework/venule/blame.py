@@ -6,7 +6,15 @@ from contextlib import contextmanager
 
 from venule.errors import VenuleError
 
-_CALLERS = ("venule", "importlib", "pkgutil", "pluggy", "contextlib", "functools")
+_CALLERS = (
+    "venule",
+    "importlib",
+    "importlib_metadata",
+    "pkgutil",
+    "pluggy",
+    "contextlib",
+    "functools",
+)
 
 
 @contextmanager

@@ -143,16 +143,29 @@ def using(offered: Catalogue) -> Iterator[None]:
 
 @functools.cache
 def _installed() -> Catalogue:
-    points = importlib.metadata.entry_points(group="venule")
-    named = [(_normal(point.dist.name if point.dist else point.name), point) for point in points]
+    # Each package is read by itself, since one damaged file makes `entry_points()` raise for all.
+    packages: dict[str, importlib.metadata.Distribution] = {}
+    for package in importlib.metadata.distributions():
+        if "[venule]" in (package.read_text("entry_points.txt") or ""):
+            packages.setdefault(_name(package), package)
     found = Catalogue()
     # Venule's own package goes first, so that installing another never changes a default.
-    for package, point in sorted(named, key=lambda pair: (pair[0] != "venule", pair[0])):
+    for name in sorted(packages, key=lambda name: (name != "venule", name)):
         try:
-            found = found.plus(_collect(package, _ask(point.load())))
-        except (Exception, SystemExit) as error:
-            found = found.plus(Catalogue(broken={package: blame.cause(error)}))
+            for point in packages[name].entry_points.select(group="venule"):
+                found = found.plus(_collect(name, _ask(point.load())))
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            found = found.plus(Catalogue(broken={name: blame.cause(error)}))
     return found
+
+
+def _name(package: importlib.metadata.Distribution) -> str:
+    try:
+        return _normal(package.name)
+    except Exception:  # what damaged metadata raises depends on the version of Python
+        return "unnamed"
 
 
 def _normal(package: str) -> str:
