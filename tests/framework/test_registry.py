@@ -21,28 +21,6 @@ def venule_models():
 
 
 @pytest.fixture
-def install(tmp_path, monkeypatch):
-    """Lay out a package with an entry point, as pip would."""
-    modules = []
-
-    def install(package, source):
-        module = package.replace("-", "_")
-        modules.append(module)
-        (tmp_path / f"{module}.py").write_text(source)
-        info = tmp_path / f"{module}-1.0.dist-info"
-        info.mkdir()
-        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1.0\n")
-        (info / "entry_points.txt").write_text(f"[venule]\nplugin = {module}\n")
-        monkeypatch.syspath_prepend(tmp_path)
-        discovery._installed.cache_clear()
-
-    yield install
-    discovery._installed.cache_clear()
-    for module in modules:
-        sys.modules.pop(module, None)
-
-
-@pytest.fixture
 def local(project):
     with discovery.including(project / "registry.toml"):
         yield

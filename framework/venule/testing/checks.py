@@ -84,7 +84,12 @@ def require_same(first: Arrays, second: Arrays, when: str) -> None:
         else:
             differs = one != other
         if differs.any():
-            raise Fault(f"{one[differs][0]} became {other[differs][0]} in {name} {when}.")
+            old, new = (_shown(values[differs][0]) for values in (one, other))
+            raise Fault(f"In {name}, {old} became {new} {when}.")
+
+
+def _shown(value: object) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def require_repeatable(produce: Callable[[], Arrays]) -> None:

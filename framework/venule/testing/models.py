@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
-from typing import final
+from typing import Any, final
 
 import attrs
 import numpy as np
@@ -66,7 +66,7 @@ class Subject:
 
 
 def _arrays(outcome: Outcome, rows: slice = slice(None)) -> Arrays:
-    found = {"the status": outcome.status[rows]}
+    found: dict[str, Any] = {"the status": outcome.status[rows]}
     if outcome.ok[rows].any():  # a function that fails throughout names no outputs
         outputs = {**outcome.features, **outcome.signals, **outcome.violations}
         found |= {f'"{name}"': values[rows] for name, values in outputs.items()}
@@ -120,11 +120,11 @@ def check_runs(subject: Subject) -> str | None:
 )
 def check_shapes(subject: Subject) -> None:
     model, outcome = subject.model, subject.outcome
-    compared = [("rules", model.rules, outcome.violations)]
+    compared: dict[str, Arrays] = {"rules": outcome.violations}
     if model.features or model.signals:
-        compared += [("features", model.features, outcome.features)]  # type: ignore[list-item]
-        compared += [("signals", model.signals, outcome.signals)]  # type: ignore[list-item]
-    for key, declared, returned in compared:
+        compared |= {"features": outcome.features, "signals": outcome.signals}
+    for key, returned in compared.items():
+        declared = getattr(model, key)
         message = f"It declares the {key} {[*declared]}, but returns {[*returned]}."
         require(set(declared) == set(returned), message)
     if outcome.times is None or not outcome.signals:

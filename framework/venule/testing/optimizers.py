@@ -96,7 +96,7 @@ class Subject:
 
 
 def _bowl(points: Floats, optimum: ArrayLike = _OPTIMUM) -> Floats:
-    return points - np.asarray(optimum)
+    return np.asarray(points - np.asarray(optimum))
 
 
 @check(

@@ -93,8 +93,8 @@ def check_shapes(subject: Subject) -> None:
             _require_estimate(getattr(indices, key), (d,), f'{key} of "{name}"')
             if by_point := getattr(indices, f"{key}_by_point"):
                 _require_estimate(by_point, (d, _POINTS), f'{key}_by_point of "{name}"')
-        pairs = np.shape(indices.pairs)
-        require(pairs in ((), (d, d)), f'pairs of "{name}" has the shape {pairs}.')
+        pairs = (d, d) if indices.pairs is None else np.shape(indices.pairs)
+        require(pairs == (d, d), f'pairs of "{name}" has the shape {pairs}.')
 
 
 def _require_estimate(estimate: Estimate, shape: tuple[int, ...], name: str) -> None:

@@ -1,0 +1,63 @@
+"""Every built-in keeps its contract, and every model works with every method."""
+
+import functools
+
+import numpy as np
+import pytest
+
+import venule as vn
+from venule.discovery import catalogue
+
+
+def names(kind):
+    return [o.name for o in catalogue().offers if (o.kind, o.package) == (kind, "venule")]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [name for kind in ("model", "surrogate", "optimizer", "estimator") for name in names(kind)],
+)
+def test_it_keeps_its_contract(cli, name):
+    checked = cli("check", f"venule:{name}")
+    assert checked.status == 0, checked.out + checked.err
+    assert "skipped" not in checked.out
+    assert ("noted    origin-bias" in checked.out) == (name in ("ssa", "issa"))
+
+
+@functools.cache
+def setting(name):
+    """A model, up to three of its parameters, what drives it, and the name of one output."""
+    model, times = vn.model(name), np.linspace(0, 1, 11)
+    drives = dict.fromkeys(model.drives, (times, 150 * np.sin(np.pi * times)))
+    output = next(iter({**model.features, **model.signals}))
+    return model, [p.name for p in model.parameters[:3]], drives, output
+
+
+@pytest.mark.filterwarnings("ignore::venule.VenuleWarning")
+@pytest.mark.parametrize("surrogate", names("surrogate"))
+@pytest.mark.parametrize("name", names("model"))
+def test_every_model_with_every_surrogate(name, surrogate):
+    model, varied, drives, output = setting(name)
+    found = vn.sensitivity(
+        model, surrogate, 320, outputs=[output], parameters=varied, drives=drives, screen=False
+    )
+    assert list(found.total.index) == varied
+    assert found.total[output].sum() > 0.5  # at least 1 in truth
+
+
+@pytest.mark.filterwarnings("ignore::venule.VenuleWarning")
+@pytest.mark.parametrize("optimizer", names("optimizer"))
+@pytest.mark.parametrize("name", names("model"))
+def test_every_model_with_every_optimizer(name, optimizer):
+    model, varied, drives, output = setting(name)
+    fit = vn.calibrate(
+        model,
+        parameters=varied[:1],
+        optimizer=optimizer,
+        budget=100,
+        drives=drives,
+        noise="1 %",
+        simulated={"patients": 1, "outputs": [output], "points": 10},
+    )
+    assert fit.status.item() in ("ok", "on a bound")
+    assert 0 < fit.evaluations <= 100
