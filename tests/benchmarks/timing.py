@@ -3,11 +3,11 @@
 import time
 
 
-def fastest(work, repeats=5):
+def fastest(work, repeats=5, clock=time.perf_counter):
     """The result of a first call, which warms caches, and the least seconds of the later ones."""
     result, seconds = work(), []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        seconds.append(time.perf_counter() - start)
+        seconds.append(clock() - start)
     return result, min(seconds)
