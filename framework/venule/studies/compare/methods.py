@@ -24,7 +24,7 @@ _HINTS = {"optimizer": registry.OptimizerLike, "surrogate": registry.SurrogateLi
 
 def _spell_out(kind: str, spec: object, folder: Path) -> object:
     """Check an entry as any component is checked, allowing for a grid and the word "built-in"."""
-    if spec == BUILT_IN:
+    if spec == BUILT_IN or not isinstance(spec, str | Mapping):
         return spec
     if not (isinstance(spec, Mapping) and "grid" in spec):
         return options.read_value(kind, spec, _HINTS[kind], folder)

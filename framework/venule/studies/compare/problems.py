@@ -112,6 +112,8 @@ def _split(entry: object) -> tuple[str | None, dict[str, Any]]:
 def _spell_out(kind: str, entry: object, folder: Path) -> object:
     """Check an entry, and make its paths absolute."""
     with blame.at("problems"):
+        if not isinstance(entry, str | Mapping):
+            return registry.model(entry)  # type: ignore[arg-type]
         task, keys = _split(entry)
         spelt = options.spell_out(_TASKS[task], keys, folder)
     if isinstance(entry, Mapping) and "use" not in entry:
@@ -135,6 +137,8 @@ def read_problems(kind: Kind, given: object) -> dict[str, Entered]:
         task, keys = _split(entry := _spell_out("model", entry, Path()))
         subject = "estimator" if task == _TUNE else "model"
         name = f"{task or ''} {describe(subject, keys[subject])}".strip()
+        if isinstance(entry, Mapping) and "use" in entry and not label and name in problems:
+            raise InputError(f"problems has {name} twice; for more runs on it, raise seeds")
         label = unused(label or name, problems)
         budget = entry.get("budget") if isinstance(entry, Mapping) and "use" not in entry else None
         with blame.at(f'problem "{label}"'):

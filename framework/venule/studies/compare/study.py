@@ -101,7 +101,8 @@ def compare(
                 key = Key(name, label, repeat, runs, version is twin)
                 work[key] = tasks.Task(method, version, runs, repeat, own_seed)
     with progress.task(f"Comparing {kind}s", len(work)) as advance:
-        done = run_tasks(partial(tasks.run_trial, catalogue()), [*work.values()], jobs, advance)
+        trial, todo = partial(tasks.run_trial, catalogue()), list(work.values())
+        done = run_tasks(trial, todo, jobs, advance, essence=tasks.untimed, crashed=tasks.fatal)
     return Comparison(
         Evidence(
             field,

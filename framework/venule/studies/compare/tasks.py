@@ -11,7 +11,7 @@ from venule.evaluation import label_key, row_seeds, stream
 from venule.studies.compare.indices import REPLICATES, Analysed, Truth
 from venule.studies.compare.objectives import Search
 from venule.studies.compare.searching import search
-from venule.studies.compare.trial import UNUSABLE, Trial
+from venule.studies.compare.trial import CRASHED, UNUSABLE, Trial
 
 TRIALS, REFERENCES = range(2)
 _METHOD = 7  # a stream that no problem draws from
@@ -44,6 +44,16 @@ def run_trial(offered: Catalogue, task: Task) -> Trial:
         except Exception as error:
             return Trial(UNUSABLE, blame.cause(error))
         return search(task.method, posed, task.budget, stream(task.seed, _METHOD))
+
+
+def untimed(trial: Trial) -> Trial:
+    """What a trial gives every time that it is done."""
+    return attrs.evolve(trial, seconds=0.0)
+
+
+def fatal(_: Task) -> Trial:
+    """The row of a method that took its worker process with it."""
+    return Trial(CRASHED, "it ended its worker process")
 
 
 def run_reference(sampler: Surrogate, part: tuple[str, Analysed, int, int]) -> Truth:
