@@ -199,7 +199,7 @@ def test_a_tuning_task_has_the_objective_of_tune():
 
 
 def test_tasks_survive_pickling(monkeypatch):
-    def elsewhere(work, items, jobs, advance):
+    def elsewhere(work, items, *_, **__):
         copies = (pickle.loads(pickle.dumps((work, item))) for item in items)
         return [pickle.loads(pickle.dumps(do(item))) for do, item in copies]
 
