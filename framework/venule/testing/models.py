@@ -99,9 +99,9 @@ def check_declarations(subject: Subject) -> None:
 
 
 @check(
-    "Return a venule.Outcome with (n,) features, (n, points) signals and n statuses, and choose "
-    "defaults that run. If the model needs particular driving signals, return them by name from "
-    "a method sample_inputs().",
+    "Correct the error above, so that the defaults run. A model's own run returns a venule.Outcome "
+    "with (n,) features and (n, points) signals. If it needs particular driving signals, return "
+    "them by name from a method sample_inputs().",
     blocks=True,
 )
 def check_runs(subject: Subject) -> str | None:

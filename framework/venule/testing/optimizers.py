@@ -13,8 +13,8 @@ from venule.contracts.distributions import Uniform
 from venule.contracts.optimizer import Objective, Optimizer
 from venule.errors import InputError
 from venule.evaluation import stream
-from venule.testing.checks import Arrays, Fault, check, require, require_repeatable
-from venule.testing.worker import WORKER_FIX, require_same_in_worker
+from venule.testing.checks import Arrays, Fault, check, require
+from venule.testing.methods import check_seeds, check_workers
 
 _OPTIMUM = np.array([-0.6, 0.5, -0.3])
 _BUDGET = 300
@@ -164,20 +164,6 @@ def check_failures(subject: Subject) -> None:
     require(finite, "After some points failed, it asked for a point that is NaN or infinite.")
     require(objective.best_point is not None, "It found no value where 60 % of the box fails.")
     subject.search(lambda points: points * np.nan, budget=100)
-
-
-@check(
-    "Draw every random number from the generator that minimize is given, and seed other libraries "
-    "with generator.integers(2**31). Keep nothing from one search to the next.",
-    blocks=True,
-)
-def check_seeds(subject: Subject) -> None:
-    require_repeatable(subject.results)
-
-
-@check(WORKER_FIX)
-def check_workers(subject: Subject) -> None:
-    require_same_in_worker(subject.results, subject.results())
 
 
 _BIAS_FIX = "Expect the value 0, and a population that has gathered on one point."

@@ -12,8 +12,8 @@ from venule.contracts.distributions import Normal, Uniform
 from venule.contracts.surrogate import Analysis, BatchFunction, Estimate, Outputs, Surrogate
 from venule.errors import InputError, RunError
 from venule.evaluation import stream
-from venule.testing.checks import Arrays, Fault, check, require, require_repeatable, require_same
-from venule.testing.worker import WORKER_FIX, require_same_in_worker
+from venule.testing.checks import Arrays, Fault, check, require, require_same
+from venule.testing.methods import check_seeds, check_workers
 
 # Each input is centred in `_y`, and has the variance 1/3 there.
 _INPUTS = {"a": Uniform(2, 4), "b": Normal(10, 3**-0.5), "c": Uniform(-6, -4)}
@@ -191,20 +191,6 @@ def check_predictor(subject: Subject) -> None:
     require(np.mean((predicted - exact) ** 2) < exact.var(), "It predicts worse than a constant.")
     alone = predictor(values[:1])["y"]
     require_same({'"y"': predicted[:1]}, {'"y"': alone}, "when its row was predicted alone")
-
-
-@check(
-    "Draw every random number from the generator that analyse is given, and seed other libraries "
-    "with generator.integers(2**31). Keep nothing from one analysis to the next.",
-    blocks=True,
-)
-def check_seeds(subject: Subject) -> None:
-    require_repeatable(subject.results)
-
-
-@check(WORKER_FIX)
-def check_workers(subject: Subject) -> None:
-    require_same_in_worker(subject.results, subject.results())
 
 
 CHECKS = (
