@@ -152,3 +152,11 @@ def test_the_dimension_of_a_network(search):
     best = search(lambda x: x - target, [(-1, 1)] * 1500, budget=300)
     assert best.evaluations <= 300
     assert best.value < np.median(best.history[:10])
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_cma_es_survives_a_level_valley(seed):
+    best = vn.minimize(
+        lambda x: (x[0] * x[1] - 1.3) ** 2, [(0.5, 2)] * 2, "cma-es", budget=3000, seed=seed
+    )
+    assert best.x.prod() == pytest.approx(1.3)

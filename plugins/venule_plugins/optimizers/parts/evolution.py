@@ -46,10 +46,14 @@ def evolve(
         best = min(best, recent[-1])
         if best == math.inf or len(values) < population:
             break
-        strategy.tell(list(zip(free, values, strict=True)))
         # The package's own rules for stopping depend on the function's unit.
         level = max(recent) - min(recent) <= max(objective.noise, _LEVEL) * abs(best)
         spread = np.ptp(free, axis=0).max()
         if (level and len(recent) == recent.maxlen) or not _NARROWEST < spread < _WIDEST:
+            break
+        try:
+            with np.errstate(divide="raise", invalid="raise"):
+                strategy.tell(list(zip(free, values, strict=True)))
+        except FloatingPointError:  # along a level valley, the covariance becomes singular
             break
     return best
