@@ -1,10 +1,12 @@
 """A curve of Gaussian peaks."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, final
 
+import attrs
 import numpy as np
 
-from venule import CurveModel, InputError, Limits, Parameter
+from venule import Batch, CurveModel, InputError, Limits, Model, Outcome, Parameter
 from venule.contracts.arrays import Floats
 
 _MOST_PEAKS = 20
@@ -15,7 +17,7 @@ def gaussian(
     height: tuple[float, float] = (0, 300),
     centre: tuple[float, float] = (0, 5000),
     width: tuple[float, float] = (10, 5000),
-) -> CurveModel:
+) -> Model:
     """y = Σ a·exp(−((t − b) / c)²), with parameters a, b, c, or a1, b1, c1, a2, … for several.
 
     ``height``, ``centre`` and ``width`` are the ranges of a, b and c in the data's own units; the
@@ -34,7 +36,28 @@ def gaussian(
             Parameter(f"b{label}", centre, default=middle, meaning="centre"),
             Parameter(f"c{label}", width, limits=Limits(width[0]), meaning="width"),
         ]
-    return CurveModel(_curve, parameters, vectorized=True, times=np.linspace(*centre, 201))
+    curve = CurveModel(_curve, parameters, vectorized=True, times=np.linspace(*centre, 201))
+    return _Peaks(curve, [(f"b{k}", f"a{k}", f"c{k}") for k in _labels(peaks)])
+
+
+@final
+@attrs.frozen(eq=False)
+class _Peaks(Model):
+    """The curve, and the ``terms`` through which a fit numbers its peaks from left to right."""
+
+    curve: CurveModel
+    terms: Sequence[Sequence[str]]
+
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        return self.curve.parameters
+
+    @property
+    def signals(self) -> Mapping[str, str]:
+        return self.curve.signals
+
+    def run(self, batch: Batch) -> Outcome:
+        return self.curve.run(batch)
 
 
 def _labels(peaks: int) -> list[str]:

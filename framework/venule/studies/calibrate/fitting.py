@@ -22,6 +22,7 @@ from venule.studies.calibrate.noise import Noise, estimate_noise, first_scale, g
 from venule.studies.calibrate.rivals import TOLERANCE, find_rivals
 from venule.studies.calibrate.search import Search
 from venule.studies.calibrate.survey import Survey, survey
+from venule.studies.calibrate.terms import in_order
 
 _POLISH_STEPS, _POLISH_TOLERANCE = 40, 1e-4
 _REWEIGHTINGS = 5
@@ -83,6 +84,7 @@ def fit(misfit: Misfit, generator: np.random.Generator) -> Fit:
     descend = Descent(misfit, best.scale, seen.roughness, 3 * stencil_runs(len(best.point)))
     at_stake = bool(Linear(best.slopes, best.scale).narrow.any())
     rivals = find_rivals(descend, search, best.point, best.loss, at_stake, generator)
+    rivals = attrs.evolve(rivals, points=in_order(problem, misfit.names, rivals.points))
     winner = rivals.losses.argmin()
     if rivals.losses[winner] < best.loss - TOLERANCE:
         points = np.vstack([rivals.points, best.point])
@@ -109,6 +111,7 @@ def _settle(misfit: Misfit, seen: Survey, point: Floats, predictions: Floats, sc
         )
         if np.isfinite(ends.losses[0]):
             point, predictions = ends.points[0], ends.predictions[0]
+        point = in_order(misfit.problem, misfit.names, point)
         if best is None or np.abs(point - best.point).max() > 1e-3:
             slopes = differentiate(misfit, point, seen)
         best = Fit(misfit, seen, point, predictions, scale, slopes)

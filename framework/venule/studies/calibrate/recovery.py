@@ -16,6 +16,7 @@ from venule.studies.calibrate.columns import TIME, Column, Outputs, by_output, r
 from venule.studies.calibrate.misfit import Misfit
 from venule.studies.calibrate.patient import Patient, rms
 from venule.studies.calibrate.problem import Problem
+from venule.studies.calibrate.terms import in_order
 from venule.studies.calibrate.verdict import MOST_VALUES, Verdict
 from venule.studies.requests import read_names, read_times
 
@@ -102,7 +103,8 @@ def _draw(
 ) -> tuple[dict[str, float], Outcome, int]:
     """Random values within the bounds that pass the model's screen, with their run."""
     for _ in range(_ROUNDS):
-        drawn = {name: problem.ranges[name].quantile(generator.random(_DRAWS)) for name in varied}
+        draws = [problem.ranges[name].quantile(generator.random(_DRAWS)) for name in varied]
+        drawn = dict(zip(varied, in_order(problem, varied, np.transpose(draws)).T, strict=True))
         rows = np.column_stack(
             [drawn.get(k, np.full(_DRAWS, v)) for k, v in problem.values.items()]
         )
@@ -127,6 +129,7 @@ def twin(
     misfit = Misfit(problem, like.patient, generator)
     for _ in range(_ROUNDS):
         points = generator.uniform(-1, 1, (_DRAWS, len(misfit.names)))
+        points = in_order(problem, misfit.names, points)
         if (outcome := misfit.run(points)).plausible.any():
             break
     row = _first_usable(outcome)

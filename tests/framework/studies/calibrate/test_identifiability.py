@@ -91,7 +91,7 @@ def test_distinct_optima_that_fit_equally_well(seed, sd):
     assert "fits as well" in fit.all_parameters.loc[(0, "p"), "note"]
 
 
-def test_peaks_that_can_swap_places_have_no_identifiable_centre():
+def test_peaks_are_numbered_from_left_to_right():
     t, (early, late) = (
         np.linspace(0, 5000, 60),
         np.linspace([500, 4500], [1500, 3000], 6).T[..., None],
@@ -101,7 +101,23 @@ def test_peaks_that_can_swap_places_have_no_identifiable_centre():
     table = {"id": np.arange(6).repeat(60), "time": np.tile(t, 6), "y": y.ravel()}
     fit = vn.calibrate(vn.model("gaussian", peaks=2), table, patient="id")
     assert (fit.rmse < 1.2).all(axis=None)
-    assert not fit.identifiable[["b1", "b2"]].any(axis=None)
+    assert fit.identifiable.all(axis=None)
+    np.testing.assert_allclose(fit.parameters[["b1", "b2"]], np.hstack([early, late]), rtol=0.02)
+    np.testing.assert_allclose(fit.parameters[["a1", "a2"]], [[200, 40]] * 6, rtol=0.05)
+
+
+def test_simulated_peaks_are_numbered_as_fitted_ones_are():
+    peaks = vn.model("gaussian", peaks=2, height=(50, 300), width=(200, 600))
+    cohort = {"patients": 8, "outputs": ["y"]}
+    assert vn.calibrate(peaks, simulated=cohort, noise=1).recovery.rmse["b1"] < 50
+
+
+def test_terms_that_a_model_does_not_number_can_swap_places():
+    model = vn.CurveModel(
+        lambda t, j, k: np.exp(-j * t) + np.exp(-k * t), {"j": (0.1, 3), "k": (0.1, 3)}
+    )
+    fit = vn.calibrate(model, {"time": T, "y": np.exp(-0.3 * T) + np.exp(-2 * T)})
+    assert flagged(fit) == ["j", "k"]
 
 
 def test_a_huge_range_does_not_make_a_vague_value_identifiable():
