@@ -126,3 +126,18 @@ def test_accuracy_on_real_patients(name, p30):
     estimate = vn.estimator(name, columns=names, creatinine_unit="µmol/L").predict(table)
     error = (abs(estimate - table.gfr) / table.gfr).dropna()
     assert 100 * np.mean(error < 0.3) == pytest.approx(p30, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "unit"),
+    [("creatinine", 9.0, "mg/L"), ("creatinine", 0.15, "mmol/L"), ("weight", 165.0, "lb")],
+)
+def test_another_unit_that_passes_row_by_row_must_be_declared(people, column, value, unit):
+    usual, equation = pd.concat([people] * 2), vn.estimator("cockcroft-gault")
+    odd = usual.assign(**{column: value})
+    for use in equation.fit, equation.predict:
+        with pytest.raises(vn.InputError, match=f'"{column}" has no declared unit'):
+            use(odd)
+    assert (equation.fit(usual).predict(odd) > 0).all()
+    odd.attrs["units"] = {column: unit}
+    assert 40 < vn.estimator("cockcroft-gault").predict(odd)[0] < 110

@@ -39,15 +39,20 @@ class Equation(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check that the equation applies to the table."""
-        self.predict(X)
+        self._estimate(X, wary=True)
+        self.units_checked_ = True
         return self
 
     def predict(self, X: Any) -> Floats:
         """The estimate for each row of a DataFrame."""
+        # Once `fit` has seen a usual cohort, a batch of very ill patients is no sign of a slip.
+        return self._estimate(X, wary=not hasattr(self, "units_checked_"))
+
+    def _estimate(self, X: Any, wary: bool) -> Floats:
         if not isinstance(X, pd.DataFrame):
             raise InputError("an eGFR equation finds its inputs by name; give it a DataFrame")
-        people = People(X, self.columns or {}, self.creatinine_unit, self.sex_codes, self.youngest)
-        return self.formula(people)
+        names, unit = self.columns or {}, self.creatinine_unit
+        return self.formula(People(X, names, unit, self.sex_codes, self.youngest, wary))
 
     def sample_inputs(self) -> pd.DataFrame:
         """Made-up adults with every measure, for `venule.testing`."""

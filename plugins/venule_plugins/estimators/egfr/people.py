@@ -25,6 +25,9 @@ _MEASURES = {
     "height": ("cm", 90.0, 250.0),
     "age": ("years", 0.0, 120.0),
 }
+# Creatinine in mg/L or mmol/L, and pounds, can pass row by row. Their medians are outside these.
+_USUAL_MEDIANS = {"creatinine": (0.3, 5.0), "weight": (0.0, 125.0)}
+_LEAST_FOR_A_MEDIAN = 5  # rows
 _SEXES = {
     "female": "f female woman women girl fem w weiblich femme féminin femenino mujer 女 女性",
     "male": "m male man men boy männlich homme masculin masculino hombre 男 男性",
@@ -37,7 +40,8 @@ class People:
     """The rows of ``table``. Each measure is an array, with NaN for an empty cell.
 
     ``names`` maps a measure to its column, where that has another name. A unit in the table's
-    header is converted. ``youngest`` is the lowest age that the equation is meant for.
+    header is converted. ``youngest`` is the lowest age that the equation is meant for. If
+    ``wary``, a column with no declared unit must have a median that is usual in the assumed one.
     """
 
     table: pd.DataFrame
@@ -45,6 +49,7 @@ class People:
     creatinine_unit: str | None
     sex_codes: Mapping[str, Any] | None
     youngest: float
+    wary: bool
 
     def __attrs_post_init__(self) -> None:
         for measure in self.names:
@@ -99,7 +104,10 @@ class People:
         try:
             name = find_column(self.table, self.names.get(measure, measure))
         except InputError as error:
-            hint = f'Name the column of {measure} with columns = {{ {measure} = "…" }}'
+            hint = (
+                f"The equation needs {measure} among its inputs. If the column has another name, "
+                f'give it: columns = {{ {measure} = "…" }}'
+            )
             raise InputError(f"{error}\n{hint}") from None
         return columns.select(self.table, [str(name)])[0]
 
@@ -114,13 +122,22 @@ class People:
                 "correct one of them"
             )
         values = columns.numbers(column) * factor
-        remedy = "convert the column" if measure != "creatinine" else "set creatinine_unit"
+        remedy = f'in the header or as units = {{ "{column.name}" = "…" }} in a study'
+        if measure == "creatinine":
+            remedy += ", or set creatinine_unit"
         columns.refuse(
             column,
             (values < low) | (values > high),
             f"is implausible as {measure} in {unit}, which lies from {low / factor:.4g} to "
-            f"{high / factor:.4g}; correct it or, if the unit is another, {remedy}",
+            f"{high / factor:.4g}; correct it, or declare another unit {remedy}",
         )
+        known, usual = values[~np.isnan(values)], _USUAL_MEDIANS.get(measure)
+        doubted = self.wary and not (declared or headed) and len(known) >= _LEAST_FOR_A_MEDIAN
+        if doubted and usual and not usual[0] <= (median := np.median(known)) <= usual[1]:
+            raise InputError(
+                f'column "{column.name}" has no declared unit, and its median of {median:.3g} is '
+                f"unusual in {wanted}; declare the unit {remedy}"
+            )
         return values
 
 
