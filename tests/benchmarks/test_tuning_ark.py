@@ -79,7 +79,8 @@ class Clocked(vn.Optimizer):
 
 def run_ours(X, y, seed):
     progress = []
-    tuned, start = vn.tune("svr", Clocked(progress.append), BUDGET, seed), time.process_time()
+    svr = vn.estimator("svr", log_inputs=[])  # the inputs that Optuna gets
+    tuned, start = vn.tune(svr, Clocked(progress.append), BUDGET, seed), time.process_time()
     tuned.fit(X, y)
     return np.array(progress) - [start, 0], time.process_time() - start
 

@@ -18,7 +18,7 @@ from venule.estimation.preparer import Preparer, PreparesInputs, checked_inputs
 
 
 class Learner(PreparesInputs, ABC):
-    """An estimator that prepares its own inputs and target. Subclass `Regressor` or `Classifier`."""
+    """An estimator that prepares its inputs and target. Subclass `Regressor` or `Classifier`."""
 
     @abstractmethod
     def fit_prepared(self, inputs: Floats, target: Any, groups: Ints | None) -> None:
