@@ -12,19 +12,25 @@ from venule.experiment import Experiment, Finished
 from venule.experiment.plan import FORMAT, versions
 from venule.report import formats, page
 from venule.report.folder import OutputFolder
+from venule.studies.wording import listed
 
 _REPORT, _SUMMARY, _EXPERIMENT = "report.html", "summary.json", "experiment.toml"
 
 
 def cautions(experiment: Experiment, finished: Sequence[Finished]) -> list[str]:
-    """What to distrust. With several steps, each caution names those that it applies to."""
+    """What to distrust. With several steps, one that is not about all starts with their numbers."""
     steps: dict[str, list[str]] = {}
-    for done in finished:
-        for caution in done.findings.cautions:
-            steps.setdefault(caution, []).append(done.step.title or done.step.name)
+    for number, done in enumerate(finished, 1):
+        for caution in dict.fromkeys(done.findings.cautions):
+            steps.setdefault(caution, []).append(str(number))
     if len(experiment.steps) == 1:
         return list(steps)
-    found = [f"{', '.join(names)}: {caution}" for caution, names in steps.items()]
+    found = [
+        caution
+        if len(numbers) == len(experiment.steps)
+        else f"Step{'s' if numbers[1:] else ''} {listed(numbers)}: {caution}"
+        for caution, numbers in steps.items()
+    ]
     if missing := [step.name for step in experiment.steps[len(finished) :]]:
         found.insert(0, f"The run stopped early. These steps have no result: {', '.join(missing)}.")
     return found
