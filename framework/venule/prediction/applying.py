@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import attrs
@@ -68,7 +69,11 @@ def _input_named(name: str, spellings: Mapping[str, str]) -> str:
 def _sources(card: Card, frame: pd.DataFrame, mapping: Mapping[str, str]) -> dict[str, Any]:
     """The table's column for each input."""
     names = {one.name: one.name for one in card.inputs}
-    wanted = names | {_input_named(name, names): column for name, column in mapping.items()}
+    aliases = {name: alias for name, alias in card.aliases.items() if name in names}
+    present = {str(column).strip().casefold() for column in frame}
+    wanted = names | {name: alias for name, alias in aliases.items() if alias.casefold() in present}
+    spellings = {alias: name for name, alias in aliases.items()} | names
+    wanted |= {_input_named(name, spellings): column for name, column in mapping.items()}
     sources: dict[str, Any] = {}
     for name, spelling in wanted.items():
         try:
@@ -107,21 +112,30 @@ def _scale(one: Input, unit: str | float) -> float:
         if not 0 < unit < float("inf"):
             raise InputError(f"the number to multiply it by must be above 0, not {unit}")
         return unit
-    remedy = f'give the number to multiply it by, as in --unit "{one.name}=2.5"'
+    remedy = (
+        f"Give the number to multiply it by, from {unit} to {one.unit or 'that of training'}: "
+        f'--unit "{one.name}=NUMBER", or units={{"{one.name}": NUMBER}} in Python.'
+    )
     if not one.unit:
-        raise InputError(f'"{one.name}" had no declared unit in training; {remedy}')
+        raise InputError(f'"{one.name}" had no declared unit in training.\n{remedy}')
     try:
         return factor(unit, one.unit)
     except InputError as error:
-        raise InputError(f"{error}; {remedy}") from None
+        cause = str(error)
+    for ratio in ("g/mol", "mol/g"):
+        with suppress(InputError):
+            factor(f"{unit}*{ratio}", one.unit)
+            cause = f"the factor from {unit} to {one.unit} depends on the substance's molar mass"
+    raise InputError(f"{cause}.\n{remedy}")
 
 
 def _carried(
     card: Card, table: Any, frame: pd.DataFrame, used: list[Any], keep: Sequence[str]
 ) -> pd.DataFrame:
     """The ids, or else the first column if it is no input, and the columns asked for."""
-    patient = (card.patient or "").casefold()
-    ids = [c for c in frame if names_identifiers(c) or str(c).strip().casefold() == patient]
+    patient = card.patient or ""
+    spellings = {patient.casefold(), card.aliases.get(patient, patient).casefold()}
+    ids = [c for c in frame if names_identifiers(c) or str(c).strip().casefold() in spellings]
     ids = ids or [column for column in frame.columns[:1] if column not in used]
     asked = [keep] if isinstance(keep, str) else keep
     names = list(dict.fromkeys([*ids, *(find_column(frame, name) for name in asked)]))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from venule.contracts.arrays import Bools, Floats
 from venule.errors import InputError
-from venule.estimation import columns
+from venule.estimation import columns, tails
 from venule.tables import numbers, place
 
 _MARGIN = 0.1  # of the training range; fresh patients often fall just outside it
@@ -52,12 +52,20 @@ def read_categories(column: "pd.Series[Any]", known: Sequence[str] = ()) -> "pd.
     return pd.Categorical.from_codes(renumbered, pd.Index(list(spelling.values()), dtype=object))
 
 
+def outside(values: Floats, low: float, high: float) -> Bools:
+    """Which values lie clearly outside a training range."""
+    margin = _MARGIN * (high - low)
+    floor = max(low - margin, low / 2) if low >= 0 else low - margin
+    return (values < floor) | (values > high + margin)
+
+
 @final
 @attrs.frozen
 class Input:
     """An input in training: its ``categories``, or else its ``spread``.
 
-    ``spread`` is the least value, the 2.5th, 50th and 97.5th percentiles, and the greatest.
+    ``spread`` is the least value, the 2.5th, 50th and 97.5th percentiles, and the greatest. It
+    leaves out strays, as one 999 would make everything up to it pass for familiar.
     """
 
     name: str
@@ -70,7 +78,8 @@ class Input:
         """Describe a column of floats or of categories."""
         if isinstance(column.dtype, pd.CategoricalDtype):
             return cls(str(column.name), categories=tuple(column.dropna().unique()))
-        spread = np.nanpercentile(column, [0, 2.5, 50, 97.5, 100]).tolist()
+        ordinary = column[column.between(*tails.ordinary_range(column.to_numpy()))]
+        spread = np.percentile(ordinary, [0, 2.5, 50, 97.5, 100]).tolist()
         return cls(str(column.name), unit, spread=tuple(spread))
 
     def flags(self, column: "pd.Series[Any]") -> Iterator[tuple[str, Bools]]:
@@ -85,10 +94,8 @@ class Input:
         implausible = (values > _FAR * high) & (low >= 0)
         implausible |= (values < low / _FAR) & (low > 0)
         implausible |= given & self._is_shifted(values[given])
-        margin = _MARGIN * (high - low)
-        floor = max(low - margin, low / 2) if low >= 0 else low - margin
         yield UNIT, implausible
-        yield OUTSIDE, (values < floor) | (values > high + margin)
+        yield OUTSIDE, outside(values, low, high)
 
     def _is_shifted(self, values: Floats) -> bool:
         """Whether the whole column looks rescaled, although single values might pass."""

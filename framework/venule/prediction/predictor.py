@@ -1,6 +1,6 @@
 """A fitted estimator together with what is needed to use it safely."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, final
 
 import attrs
@@ -12,7 +12,7 @@ from venule.contracts.arrays import Bools, Floats, Texts
 from venule.errors import RunError
 from venule.prediction.answers import answered, answers
 from venule.prediction.conformal import DEFAULT_LEVEL, Margins
-from venule.prediction.inputs import Input
+from venule.prediction.inputs import OUTSIDE, Input, outside
 
 Label = bool | int | float | str
 _CELLS_AT_ONCE = 100_000
@@ -26,7 +26,8 @@ class Card:
 
     ``classes`` is empty for a number. Of two classes the second is the one looked for, and is
     predicted from a probability of ``threshold``. ``performance`` and ``cautions`` are sentences
-    from the validation.
+    from the validation. ``aliases`` has the training table's own name for each renamed column.
+    ``target_range`` is that of a number in training.
     """
 
     method: str
@@ -39,6 +40,8 @@ class Card:
     margins: Margins
     performance: str
     cautions: tuple[str, ...]
+    aliases: Mapping[str, str] = attrs.field(factory=dict)
+    target_range: tuple[float, float] | None = None
 
 
 @final
@@ -73,6 +76,9 @@ class Predictor:
         else:
             reach = card.margins.reach(values, level)
             columns = {"prediction": values, "lower": values - reach, "upper": values + reach}
+        if card.target_range:
+            unexplained = outside(values, *card.target_range) & ~flagged
+            doubts.append((f"prediction: {OUTSIDE}", unexplained))
         flags = _joined(len(X), [*doubts, (_NO_ANSWER, ~answered(values))], "; ")
         return pd.DataFrame({**columns, "flags": flags}, X.index)
 

@@ -10,6 +10,7 @@ import pandas as pd
 from venule.contracts.arrays import Floats, Ints
 from venule.errors import InputError
 from venule.estimation.preparer import MOST_CATEGORIES
+from venule.estimation.tails import ordinary_range
 from venule.prediction.identifiers import names_patients
 from venule.prediction.inputs import holds_text, read_categories, read_numbers
 from venule.prediction.predictor import Label
@@ -70,7 +71,6 @@ def read_cohort(
     further: Sequence[str],
     patient: str | Literal[False] | None,
     reserved: Sequence[Any],
-    units: Mapping[str, str],
 ) -> Cohort:
     """``further`` are columns for single methods. ``reserved`` ones make the splits."""
     known = ~np.isnan(target.values)
@@ -106,10 +106,13 @@ def read_cohort(
         names = tuple(dict.fromkeys(map(str, asked[: len(inputs)])))
     frame = pd.DataFrame({name: column.array for name, column in columns.items()}, table.index)
     cautions += _gaps(frame.iloc[rows])
+    numbers = {name: column.to_numpy() for name, column in frame.select_dtypes(float).items()}
+    cautions += _strays(
+        table, rows, numbers | ({} if target.classes else {target.name: target.values})
+    )
     if ids is None and patient is not False:
         alarms += _twins(frame.iloc[rows])
-    given = {str(find_column(table, name)): unit for name, unit in units.items()}
-    frame.attrs["units"] = {**table.attrs.get("units", {}), **given}
+    frame.attrs = table.attrs
     return Cohort(
         table,
         rows,
@@ -238,6 +241,21 @@ def _gaps(X: pd.DataFrame) -> list[str]:
     if len(worst) > 5:
         worst[5:] = [counted(len(worst) - 5, "other column")]
     return [f"Input values are missing in {listed(worst)}."] if worst else []
+
+
+def _strays(table: pd.DataFrame, rows: Ints, numbers: Mapping[Any, Floats]) -> list[str]:
+    """A caution about values that look like slips or like codes for "unknown"."""
+    found = []
+    for name, values in numbers.items():
+        low, high = ordinary_range(values[rows])
+        if len(far := rows[(values[rows] < low) | (values[rows] > high)]):
+            more = f" and {len(far) - 1:,} more" if len(far) > 1 else ""
+            where = place(table, int(far[0]), name)
+            found.append(f"{values[far[0]]:g} ({where}){more}, beside {low:g} to {high:g}")
+    if len(found) > 3:
+        found[3:] = [f"some in {counted(len(found) - 3, 'other column')}"]
+    remedy = "They sway the fits and the scores. If one is a slip or a code, empty its cell."
+    return [f"Some values lie far from the rest: {'; '.join(found)}. {remedy}"] if found else []
 
 
 def _twins(X: pd.DataFrame) -> list[str]:

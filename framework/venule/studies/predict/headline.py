@@ -6,7 +6,7 @@ import numpy as np
 
 from venule.datasets import data_cautions
 from venule.studies.agreement import CONFIDENCE
-from venule.studies.predict.evidence import BETTER, Evidence
+from venule.studies.predict.evidence import BETTER, WORSE, Evidence
 from venule.studies.predict.metrics import METRICS
 from venule.studies.wording import counted, listed
 
@@ -78,6 +78,8 @@ def answer(evidence: Evidence) -> str:
     else:
         rivals = listed([*others, "the constant"])
         sentences.append(f"Its lead over {rivals} is more than noise.")
+    if ahead := [other for other in evidence.unanswered if verdicts.get((leader, other)) == WORSE]:
+        sentences.append(f"But it is clearly beaten by {listed(ahead)}, on the rows without gaps.")
     if _finds(evidence):
         found = _scored(evidence, leader, "sensitivity")
         sentences.append(f"Of the rows {sought(evidence)}, it finds {found}.")
@@ -101,7 +103,7 @@ def lasting_cautions(evidence: Evidence) -> list[str]:
     found = ["It learnt from simulated data."] if table.attrs.get("simulated") else []
     if evidence.final not in evidence.useful:
         found.append("In validation it was not clearly better than a constant.")
-    return [*found, *evidence.cohort.alarms]
+    return [*found, *map(str, table.attrs.get("notes", ())), *evidence.cohort.alarms]
 
 
 def cautions(evidence: Evidence) -> list[str]:
@@ -165,11 +167,12 @@ def _about_the_sample(evidence: Evidence) -> list[str]:
 
 
 def _about_the_methods(evidence: Evidence) -> list[str]:
-    found = [
-        f"{label} gave no prediction for {counted(count, 'row')}. Its scores cover the others, "
-        "so it is ranked last, however good they are."
-        for label, count in evidence.unanswered.items()
-    ]
+    found = []
+    if gaps := [f"{counted(n, 'row')} by {label}" for label, n in evidence.unanswered.items()]:
+        found.append(
+            f"There is no prediction for {listed(gaps)}. Such a method is scored on the other rows "
+            "and ranked last. Judge it by the paired differences, which use the same rows for both."
+        )
     if stalled := [label for label, trial in evidence.trials.items() if not trial.converged]:
         found.append(f"Some fits of {listed(stalled)} did not converge.")
     return found

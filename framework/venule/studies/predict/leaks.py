@@ -56,9 +56,11 @@ def gives_away(column: "pd.Series[Any]", target: Floats, classes: bool) -> str:
         return "is a grouping of the target"
     if values.dtype.kind != "f" or values.nunique() < 2:
         return ""
+    graded = classes or len(np.unique(truth)) <= len(truth) // 4
+    if graded and _parts_cleanly(truth, values.to_numpy(), classes=False):
+        return f"separates the {'classes' if classes else 'grades of the target'} perfectly"
     if classes:
-        separate = _parts_cleanly(truth, values.to_numpy(), classes=False)
-        return "separates the classes perfectly" if separate else ""
+        return ""
     ranks = np.corrcoef(values.rank(), pd.Series(truth).rank())[0, 1]
     return "rises or falls exactly with the target" if abs(ranks) >= _SAME_ORDER else ""
 

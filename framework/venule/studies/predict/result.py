@@ -10,6 +10,7 @@ import pandas as pd
 
 from venule.contracts.arrays import Floats
 from venule.contracts.findings import Findings, Result
+from venule.estimation.tails import ordinary_range
 from venule.prediction import Predictor, save_predictor
 from venule.prediction.answers import answered
 from venule.prediction.conformal import Margins
@@ -84,6 +85,8 @@ class Evaluation(Result):
             of_errors(cohort.truth[rows], predicted[whole], cohort.patients[rows]),
             headline.performance(evidence, label),
             tuple(headline.lasting_cautions(evidence)),
+            cohort.table.attrs["aliases"],
+            None if cohort.classes else ordinary_range(cohort.truth),
         )
         return Predictor(estimator, card)
 

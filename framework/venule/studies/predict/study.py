@@ -23,6 +23,7 @@ from venule.studies.predict import methods as lining_up
 from venule.studies.predict.cohort import Cohort, read_cohort
 from venule.studies.predict.evidence import Request, gather
 from venule.studies.predict.metrics import METRICS, Cutoff, Scoring
+from venule.studies.predict.naming import named
 from venule.studies.predict.options import Importance, Reference
 from venule.studies.predict.result import Evaluation
 from venule.studies.predict.target import Task, read_target
@@ -50,6 +51,7 @@ def evaluate(
     inputs: Sequence[str] | None = None,
     patient: str | Literal[False] | None = None,
     only: Mapping[str, Sequence[str]] | None = None,
+    columns: Mapping[str, str] | None = None,
     units: Mapping[str, str] | None = None,
     task: Task | None = None,
     positive: Label | None = None,
@@ -79,6 +81,7 @@ def evaluate(
         inputs: The columns to predict from. By default, all but ids and what repeats the target.
         patient: The column that says whose a row is, or false if every row is another person's.
         only: For a method's label, the columns that it gets instead of ``inputs``.
+        columns: For a name that the other keys or an estimator use, the table's own name.
         units: The unit of each column whose header gives none.
         task: Whether the target is a "number" or a "class", if its values leave that open.
         positive: Which of two classes is looked for.
@@ -110,7 +113,11 @@ def evaluate(
     if inputs is not None and not (inputs := read_names("inputs", "column", inputs, ())):
         raise InputError("inputs is empty; name at least one column, or leave the key out")
 
-    table = as_data(data)
+    table = named(
+        as_data(data),
+        _read("columns", columns or {}, Mapping[str, str]),
+        _read("units", units or {}, Mapping[str, str]),
+    )
     outcome = read_target(
         table,
         find_column(table, target),
@@ -126,7 +133,6 @@ def evaluate(
         [name for names in only.values() for name in names],
         _read("patient", patient, str | Literal[False] | None),
         reserved,
-        _read("units", units or {}, Mapping[str, str]),
     )
     if split is not None:
         held = [test] if isinstance(test, str | int) else test

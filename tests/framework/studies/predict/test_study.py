@@ -128,7 +128,7 @@ def test_a_method_that_skips_rows_cannot_win(table):
     cv = run([Picky()], table)
     assert cv.scores.index[-1] == "Picky"
     assert cv.differences.loc[("linear", "Picky"), "difference"] == pytest.approx(0, abs=1e-9)
-    assert any("gave no prediction" in caution for caution in cv.cautions)
+    assert any("There is no prediction" in caution for caution in cv.cautions)
 
 
 @pytest.mark.parametrize(
