@@ -52,7 +52,7 @@ def pump_cohort(
         rows.insert(0, "activity", activity)
         rows.insert(0, "patient", np.arange(1, count + 1))
         parts.append(rows[known & state["sound"]])
-    frame = pd.concat(parts).sort_values("patient", kind="stable", ignore_index=True)
+    frame: pd.DataFrame = pd.concat(parts).sort_values("patient", kind="stable", ignore_index=True)
     notes = [_LEAK] if recorded_at == "label" else []
     if lost := len(NOMINAL_SPEEDS) * patients - len(frame):
         notes.append(f"{lost:,} rows with suction, or with no speed that serves, are left out.")

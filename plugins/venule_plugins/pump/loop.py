@@ -11,6 +11,7 @@ import venule as vn
 from venule.contracts.findings import Findings, Plot, Result, Section, Table
 from venule.evaluation import check_count, stream
 from venule.prediction import Predictor
+from venule.prediction.predictor import Card
 from venule.studies import figures
 from venule.studies.wording import percent
 from venule_plugins.pump.patients import FASTEST, INPUTS, LEAST_PUMP_FLOW, SLOWEST, draw, measure
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _NEW_PATIENTS = 1  # a stream of its own, so that no seed repeats a cohort's patients
 _PREDICTED, _FIXED = "predicted speed", "fixed speed"
 _SHORT = 0.95  # of the demand
+_OFTEN = 0.1  # of the predictions
 
 
 def pump_loop(
@@ -46,36 +48,54 @@ def pump_loop(
     corrections = check_count("corrections", corrections, 1, 100)
     if not SLOWEST <= fixed_speed <= FASTEST:
         raise vn.InputError(f"fixed_speed must be {SLOWEST:g} to {FASTEST:g}, not {fixed_speed:g}")
-    for one in estimator.card.inputs:
-        if one.name not in INPUTS:
-            raise vn.InputError(
-                f'the estimator needs "{one.name}", but the simulated patients give only '
-                f"{', '.join(INPUTS)}; rename your columns, or remove this step"
-            )
-    generator, parts = stream(seed, _NEW_PATIENTS), []
+    _check(estimator.card)
+    generator, parts, flagged = stream(seed, _NEW_PATIENTS), [], []
     groups = draw(patients, model, generator)
     speed = fixed = np.full(patients, fixed_speed)
     for activity, group in groups.items():
         for _ in range(corrections):
             measured = measure(group.at(speed), noise, generator)
             measured.attrs["units"] = INPUTS
-            predicted = vn.predict(estimator, measured)["prediction"].to_numpy()
+            answer = vn.predict(estimator, measured)
+            predicted = answer["prediction"].to_numpy()
+            flagged.append((answer["flags"] != "").mean())
             speed = np.where(np.isnan(predicted), speed, predicted.clip(SLOWEST, FASTEST))
         for control, used in {_PREDICTED: speed, _FIXED: fixed}.items():
             state = group.at(used)[["heart_rate", "cardiac_output", "pump_flow_min", "sound"]]
             known = {"control": control, "activity": activity, "patient": np.arange(patients) + 1}
             parts.append(pd.DataFrame({**known, "speed": used, "demand": group.demand}).join(state))
-    return Loop(pd.concat(parts, ignore_index=True), estimator.card.method, fixed_speed)
+    states = pd.concat(parts, ignore_index=True)
+    return Loop(states, estimator.card.method, fixed_speed, float(np.mean(flagged)))
+
+
+def _check(card: Card) -> None:
+    for one in card.inputs:
+        if one.name not in INPUTS:
+            raise vn.InputError(
+                f'the estimator needs "{one.name}", but the simulated patients give only '
+                f"{', '.join(INPUTS)}; map your columns to these names with the key columns of "
+                "its predict step, or remove this step"
+            )
+    low, high = card.target_range or (0, 0)
+    if high < SLOWEST or low > FASTEST:
+        raise vn.InputError(
+            f'the estimator predicts "{card.target}", and the simulated pump needs a speed from '
+            f"{SLOWEST:g} to {FASTEST:g} r/min; predict such a speed, or remove this step"
+        )
 
 
 @final
 @attrs.frozen(eq=False)
 class Loop(Result):
-    """``states`` has a row for each control, activity and patient. Flows are in L/min."""
+    """``states`` has a row for each control, activity and patient. Flows are in L/min.
+
+    ``flagged`` is the share of the predictions that `venule.predict` flagged.
+    """
 
     states: pd.DataFrame
     method: str
     fixed_speed: float
+    flagged: float
 
     @property
     def _judged(self) -> pd.DataFrame:
@@ -86,7 +106,7 @@ class Loop(Result):
             "flow (L/min)": s["cardiac_output"],
             "demand (L/min)": s["demand"],
             "miss (% of demand)": 100 * (share - 1).abs(),
-            "over 5 % short (%)": 100 * (share < _SHORT),
+            "over 5 % short (%)": 100 * ~(share >= _SHORT),
             f"pump flow under {LEAST_PUMP_FLOW:g} (%)": 100
             * (s["pump_flow_min"] < LEAST_PUMP_FLOW),
             "suction or failure (%)": 100 * ~s["sound"],
@@ -110,21 +130,29 @@ class Loop(Result):
             f"5 % short in {percent(short[_PREDICTED])} of states, "
             f"against {percent(short[_FIXED])}."
         )
-        caution = (
-            "The loop runs on simulated patients, from the same model that made the training data. "
-            "Each correction waits for a steady state, so it shows no transient, and it is no "
-            "evidence that a controller is safe."
-        )
+        cautions = [
+            "The loop runs on simulated patients, which flatters an estimator that learnt from the "
+            "same model. Each correction waits for a steady state, so it shows no transient, and "
+            "it is no evidence that a controller is safe."
+        ]
+        if self.flagged > _OFTEN:
+            cautions.append(
+                f"{percent(self.flagged)} of the predictions were flagged, as these patients are "
+                "unlike those of training. Check the units of the training table."
+            )
         by_activity = self._judged.groupby(["activity", "control"], sort=False).mean()
         blocks: list[str | Table | Plot] = [
             Plot(
-                self._draw, "Left: flow against demand, on whose line they are equal. Right: speed."
+                self._draw, "Left: on the line, flow meets demand. Right: speed against heart rate."
             ),
-            Table(by_activity, "Means over the patients, after the last correction."),
+            Table(
+                by_activity.round(2).round({"speed (r/min)": 0}),
+                "Means over the patients, after the last correction.",
+            ),
         ]
         summary = {"scores": scores.to_dict("index")}
         section = Section("Flow against demand", blocks)
-        return Findings(answer, [caution], [section], summary, {"loop": self.states})
+        return Findings(answer, cautions, [section], summary, {"loop": self.states})
 
     def _draw(self) -> "Figure":
         figure, (flow, speed) = figures.panels(2, 2, height=3.6, legend=True)

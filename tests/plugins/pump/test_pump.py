@@ -47,3 +47,17 @@ def test_a_predicted_speed_follows_demand_better_than_a_fixed_one():
     other = vn.evaluate(["linear"], cohort, target="speed", inputs=["activity"], patient="patient")
     with pytest.raises(vn.InputError, match='needs "activity"'):
         pump_loop(other.predictor)
+
+
+def test_the_loop_notices_an_estimator_that_learnt_in_other_units():
+    cohort = vn.dataset("pump-cohort", patients=15)
+    cohort.attrs = {}
+
+    def predictor(table):
+        keys = {"target": "speed", "inputs": list(INPUTS), "patient": "patient", "repeats": 1}
+        return vn.evaluate([], table, **keys).predictor
+
+    with pytest.raises(vn.InputError, match="needs a speed from 3000"):
+        pump_loop(predictor(cohort.assign(speed=cohort["speed"] / 1000)))
+    loop = pump_loop(predictor(cohort.assign(EDV=cohort["EDV"] / 1000)), patients=5)
+    assert "Check the units" in loop.findings().cautions[-1]
