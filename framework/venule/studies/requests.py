@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from venule.contracts.arrays import Floats
-from venule.contracts.model import Drive
+from venule.contracts.model import Drive, Model
 from venule.errors import InputError, unknown
 
 
@@ -32,6 +32,25 @@ def read_numbers(what: str, given: Any) -> Floats:
     except (TypeError, ValueError) as error:
         cause = f"but NumPy says: {error}"
     raise InputError(f"{what} must be a number or a flat list of numbers, {cause}")
+
+
+def read_mapping(key: str, given: object) -> dict[str, Any]:
+    """A table by name, which may be left out."""
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"{key} must be a table by name, not {given!r:.60}")
+    return dict(given or {})
+
+
+def read_fixed(model: Model, fixed: Mapping[str, Any]) -> dict[str, float]:
+    """The value of every parameter that a study does not vary."""
+    values = {p.name: p.default for p in model.parameters}
+    for name, given in fixed.items():
+        parameter, value = model.parameter(name), read_numbers(f'parameter "{name}"', given)
+        if value.ndim:
+            raise InputError(f'fixed parameter "{name}" takes one number, not {given!r}')
+        parameter.check(value[None])
+        values[name] = float(value)
+    return values
 
 
 def read_times(times: object) -> Floats | None:

@@ -42,3 +42,10 @@ def test_an_experiment_finds_the_file_from_any_folder(tmp_path, cli, sets):
         assert cli("run", experiment, "--out", out).status == 0
         assert pd.read_csv(out / "runs.csv", dtype=str)["id"].tolist() == ["007", "008"]
         experiment = out / "experiment.toml"
+
+
+def test_the_report_says_what_was_skipped(tmp_path):
+    path = tmp_path / "sets.csv"
+    path.write_text("Ward 3\nx1,x2\n1,2\n0,1\n")
+    (caution,) = vn.simulate("ishigami", path).findings().cautions
+    assert "Ward 3" in caution

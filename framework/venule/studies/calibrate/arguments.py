@@ -11,28 +11,9 @@ from venule.errors import InputError, unknown
 from venule.evaluation import FIRST_SLICE, evaluate, require_survivors, stream
 from venule.studies.calibrate.columns import Outputs
 from venule.studies.calibrate.problem import search_range
-from venule.studies.requests import read_names, read_numbers
+from venule.studies.requests import read_names
 
 AUTO, WIDE = "auto", "wide"
-
-
-def read_mapping(key: str, given: object) -> dict[str, Any]:
-    """A table by name, which may be left out."""
-    if not isinstance(given, Mapping | None):
-        raise InputError(f"{key} must be a table by name, not {given!r:.60}")
-    return dict(given or {})
-
-
-def read_fixed(model: Model, fixed: Mapping[str, Any]) -> dict[str, float]:
-    """The value of every parameter when it is neither fitted nor known."""
-    values = {p.name: p.default for p in model.parameters}
-    for name, given in fixed.items():
-        parameter, value = model.parameter(name), read_numbers(f'parameter "{name}"', given)
-        if value.ndim:
-            raise InputError(f'fixed parameter "{name}" takes one number, not {given!r}')
-        parameter.check(value[None])
-        values[name] = float(value)
-    return values
 
 
 def read_ranges(model: Model, bounds: object, ranges: Mapping[str, Any]) -> dict[str, Distribution]:

@@ -15,7 +15,7 @@ from venule.evaluation import check_budget, check_count, stream
 from venule.evaluation.workers import MAX_JOBS
 from venule.registry import ModelLike, OptimizerLike
 from venule.studies.calibrate import arguments, running
-from venule.studies.calibrate.arguments import AUTO, WIDE, read_mapping
+from venule.studies.calibrate.arguments import AUTO, WIDE
 from venule.studies.calibrate.beats import averaged
 from venule.studies.calibrate.cohort import MOST_PATIENTS, Cohort, read_cohort
 from venule.studies.calibrate.columns import Description, Layout, read_layout
@@ -27,7 +27,7 @@ from venule.studies.calibrate.problem import Problem
 from venule.studies.calibrate.recovery import ID, Simulated, compare, simulate_table
 from venule.studies.calibrate.result import Calibration
 from venule.studies.calibrate.selection import select
-from venule.studies.requests import read_drives
+from venule.studies.requests import read_drives, read_fixed, read_mapping
 from venule.studies.wording import listed
 from venule.tables import place
 
@@ -96,7 +96,7 @@ def calibrate(
     ranges |= parameters if isinstance(parameters, Mapping) else {}
     fixed, shared = read_mapping("fixed", fixed), read_drives(drives)
     word = parameters if isinstance(parameters, str) else None
-    values = arguments.read_fixed(resolved, fixed)
+    values = read_fixed(resolved, fixed)
     laws = arguments.read_ranges(resolved, WIDE if word == WIDE else bounds, ranges)
     names, named = arguments.read_parameters(resolved, parameters, candidates, fixed, ranges)
     problem = Problem(
@@ -124,6 +124,8 @@ def calibrate(
         [ignore] if isinstance(ignore, str) else ignore,
     )
     frame = None if data is None else as_data(data)
+    if frame is not None and patient and patient in frame.index.names and patient not in frame:
+        frame = frame.reset_index(patient)
     outputs, probes = arguments.find_outputs(resolved)
 
     def gather(problem: Problem) -> tuple[Any, Any, Layout, Cohort]:

@@ -12,7 +12,7 @@ from venule.contracts.model import Batch, Model, Outcome
 from venule.contracts.parameter import Parameter
 from venule.errors import InputError, unknown
 from venule.evaluation import evaluate, join
-from venule.studies.requests import read_names, read_numbers
+from venule.studies.requests import read_fixed, read_mapping, read_names
 
 
 @attrs.frozen(eq=False)
@@ -133,17 +133,8 @@ def choose_parameters(
     fixed: Mapping[str, float] | None,
 ) -> tuple[tuple[Parameter, ...], Floats]:
     """The parameters to vary, over their ranges, and a (1, all) row of values for the rest."""
-    row = {p.name: p.default for p in model.parameters}
-    for key, table in (("ranges", ranges), ("fixed", fixed)):
-        if not isinstance(table, Mapping | None):
-            raise InputError(f"{key} must be a table by parameter name, not {table!r}")
-    ranges, fixed = dict(ranges or {}), dict(fixed or {})
-    for name, given in fixed.items():
-        parameter, value = model.parameter(name), read_numbers(f'parameter "{name}"', given)
-        if value.ndim:
-            raise InputError(f'fixed parameter "{name}" takes one number, not {given!r}')
-        parameter.check(value[None])
-        row[name] = float(value)
+    ranges, fixed = read_mapping("ranges", ranges), read_mapping("fixed", fixed)
+    row = read_fixed(model, fixed)
     if parameters is None:
         names = tuple(name for name in row if name not in fixed)
     else:

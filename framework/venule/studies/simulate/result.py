@@ -49,7 +49,7 @@ class Simulation(Result):
 
     def __init__(self, model: Model, name: str, sets: Sets, outcome: Outcome) -> None:
         self._model, self._name, self._given, self._outcome = model, name, sets.given, outcome
-        index = sets.frame.index
+        index, self._data_cautions = sets.frame.index, sets.cautions
         self.parameters = sets.frame
         self.features = pd.DataFrame(dict(outcome.features), index)
         self.status = pd.Series(outcome.status, index, name="status")
@@ -102,7 +102,7 @@ class Simulation(Result):
         tables = {"runs": runs.rename_axis([name or "set" for name in index.names])}
         if self.signals:
             tables["signals"] = self._long_signals()
-        cautions = []
+        cautions = list(self._data_cautions)
         sections = [self._feature_section(tables["runs"]), *self._signal_sections()]
         if tally.lost:
             losses = tally.table()

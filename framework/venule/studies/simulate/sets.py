@@ -1,6 +1,6 @@
 """Turn the parameter sets that a user gives into the rows of a batch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -9,6 +9,7 @@ import pandas as pd
 
 from venule.contracts.arrays import Floats
 from venule.contracts.model import Model
+from venule.datasets import data_cautions
 from venule.errors import InputError
 from venule.evaluation import MAX_BUDGET
 from venule.studies.requests import read_numbers
@@ -24,10 +25,12 @@ class Sets:
 
     frame: pd.DataFrame
     given: tuple[str, ...]
+    cautions: Sequence[str]
 
 
 def read_sets(model: Model, sets: Any) -> Sets:
     """Check the sets by name and limit, and fill in the defaults."""
+    sets = as_table(sets) if is_file(sets) else sets
     columns, index = _columns(model, sets)
     values = {name: read_numbers(f'parameter "{name}"', given) for name, given in columns.items()}
     if index is None:
@@ -40,15 +43,16 @@ def read_sets(model: Model, sets: Any) -> Sets:
     names = [p.name for p in model.parameters]
     for name, column in values.items():
         matrix[:, names.index(name)] = column
-    return Sets(pd.DataFrame(matrix, index, names, copy=False), tuple(values))
+    cautions = data_cautions(sets) if isinstance(sets, pd.DataFrame) else []
+    return Sets(pd.DataFrame(matrix, index, names, copy=False), tuple(values), cautions)
 
 
 def _columns(model: Model, sets: Any) -> tuple[Mapping[Any, Any], "pd.Index[Any] | None"]:
     """The given values by parameter, and the sets' labels if they have any."""
     if sets is None:
         return {}, None
-    if is_file(sets) or (isinstance(sets, pd.DataFrame) and "units" in sets.attrs):
-        return _file_columns(model, as_table(sets))
+    if isinstance(sets, pd.DataFrame) and "units" in sets.attrs:
+        return _file_columns(model, sets)
     if isinstance(sets, pd.Series):
         return sets.to_dict(), None
     if isinstance(sets, pd.DataFrame):
