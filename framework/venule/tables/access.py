@@ -14,7 +14,7 @@ from venule.contracts.arrays import Floats
 from venule.errors import InputError, unknown
 from venule.hints import shown
 from venule.tables import cells
-from venule.tables.headings import match, repeated_name
+from venule.tables.headings import match, repeated_name, split_heading
 from venule.tables.options import TableFile
 from venule.tables.origin import place
 from venule.tables.reading import read_table
@@ -54,7 +54,13 @@ def as_table(table: TableLike) -> pd.DataFrame:
 
 
 def find_column(frame: pd.DataFrame, name: Hashable) -> Any:
-    """The column of that name, or else the one that differs only in case and surrounding space."""
+    """The column of that name, or else the one that differs only in case and surrounding space.
+
+    A file's column also answers to its whole heading, such as "p (mmHg)".
+    """
+    stem, unit = split_heading(str(name))
+    if unit and name not in frame.columns and frame.attrs.get("units", {}).get(stem) == unit:
+        name = stem
     try:
         found = match("column", name, list(frame.columns))
         if found in frame.attrs.get("repeated", ()):
@@ -62,6 +68,11 @@ def find_column(frame: pd.DataFrame, name: Hashable) -> Any:
     except InputError as error:
         raise InputError(f"{place(frame)}: {error}") from None
     return found
+
+
+def unit_of(frame: pd.DataFrame, column: Hashable) -> str | None:
+    """A column's unit, as the reader found it or as its name gives it."""
+    return frame.attrs.get("units", {}).get(column) or split_heading(str(column))[1] or None
 
 
 def numbers(frame: pd.DataFrame, column: Hashable) -> Floats:

@@ -32,8 +32,8 @@ def name_columns(layout: Layout, positions: Sequence[int], given: Sequence[str] 
             f"it has {len(positions)} columns, but names has {len(given)}; give one for each"
         )
     written = [" ".join(layout.headings.get(at, f"column {at + 1}").split()) for at in positions]
-    own = [_split(heading) for heading in written]
-    parts = own if given is None else [_split(name) for name in given]
+    own = [split_heading(heading) for heading in written]
+    parts = own if given is None else [split_heading(name) for name in given]
     counts = Counter(name for name, _ in parts)
     # Of "weight (kg)" and "weight (lb)", neither becomes "weight".
     wanted = [
@@ -67,7 +67,7 @@ def repeated_name(kind: str, name: Hashable) -> InputError:
     return InputError(f'several {kind}s are named "{name}"; rename all but one')
 
 
-def _split(heading: str) -> tuple[str, str]:
+def split_heading(heading: str) -> tuple[str, str]:
     """A name and its unit. A remark in brackets, such as "(baseline)", is part of the name."""
     plain = heading.replace("（", "(").replace("）", ")")
     if len(plain) <= _LONGEST and (found := _WITH_UNIT.fullmatch(plain)):

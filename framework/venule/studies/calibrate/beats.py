@@ -78,6 +78,18 @@ def averaged(patient: Patient, model: Model, recorded: set[str]) -> Patient:
     )
 
 
+def closed(patient: Patient) -> Patient:
+    """The patient with each drive back at its first value one step after its last."""
+    drives = {
+        name: Drive(
+            np.append(drive.times, drive.times[-1] + np.median(np.diff(drive.times))),
+            np.append(drive.values, drive.values[0]),
+        )
+        for name, drive in patient.drives.items()
+    }
+    return attrs.evolve(patient, drives=drives)
+
+
 def find_beats(signal: Measured) -> Beats | None:
     """The regular beats of a signal, or None if it does not repeat.
 

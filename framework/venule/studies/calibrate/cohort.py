@@ -50,7 +50,12 @@ def read_cohort(
 
 def _identify(frame: pd.DataFrame, layout: Layout) -> tuple[Ints, "pd.Index[Any]"]:
     if layout.patient is not None:
-        codes, ids = pd.factorize(frame[layout.patient])
+        column = frame[layout.patient]
+        if column.dtype.kind == "O":  # a stray space must not split a patient in two
+            column = column.map(
+                lambda cell: cell.strip() or None if isinstance(cell, str) else cell
+            )
+        codes, ids = pd.factorize(column)
         if (codes < 0).any():
             where = place(frame, int(codes.argmin()), layout.patient)
             raise InputError(f"{where}: the patient's id is missing; give every row its id")
@@ -207,4 +212,6 @@ class _Reader:
         usable = usable[times[usable].argsort()]
         if len(usable) < 2:
             raise Unusable(f'the model is driven by "{name}", which is missing', NO_DATA)
+        again = np.diff(times[usable]) == 0
+        self._refuse(again, rows[usable[1:]], column, "its time has a value already; remove one")
         return Drive(times[usable], values[usable])

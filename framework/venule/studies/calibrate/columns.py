@@ -12,7 +12,8 @@ import pandas as pd
 from venule import blame
 from venule.contracts.model import Model
 from venule.errors import InputError, unknown
-from venule.tables import find_column, place
+from venule.tables import find_column, place, unit_of
+from venule.tables.headings import split_heading
 from venule.tables.units import factor
 
 TIME = "time"
@@ -138,6 +139,10 @@ def _take(spare: list[Any], label: Hashable) -> None:
         spare.remove(label)
 
 
+def _stem(label: Hashable) -> str:
+    return split_heading(str(label).strip())[0]
+
+
 def _match(
     frame: pd.DataFrame, wanted: Mapping[str, str], columns: Mapping[str, Any], spare: list[Any]
 ) -> dict[str, Hashable]:
@@ -152,7 +157,7 @@ def _match(
             raise InputError(f"{place(frame)}: no column {label}; count from 1 to {frame.shape[1]}")
         labels[name] = frame.columns[label - 1] if numbered else find_column(frame, label)
         _take(spare, labels[name])
-    for spell in (str, lambda text: str(text).strip().casefold()):  # exact names come first
+    for spell in (str, _stem, lambda text: _stem(text).casefold()):  # exact names come first
         for name in wanted:
             same = [label for label in spare if spell(label) == spell(name)]
             if same and name not in labels:
@@ -160,7 +165,7 @@ def _match(
                 spare.remove(same[0])
     absent = {name.casefold(): name for name in wanted if name not in labels}
     for label in spare:
-        if near := difflib.get_close_matches(str(label).casefold(), absent, 1, _ALIKE):
+        if near := difflib.get_close_matches(_stem(label).casefold(), absent, 1, _ALIKE):
             raise InputError(
                 f"{place(frame, None, label)}: the model has no such name; did you mean "
                 f'"{absent[near[0]]}"? If not, add the column to ignore'
@@ -172,8 +177,7 @@ def _declared_units(
     frame: pd.DataFrame, labels: Mapping[str, Hashable], units: Mapping[str, str]
 ) -> dict[str, str]:
     """The unit of each column that has one, from the user or else from its heading."""
-    headings = frame.attrs.get("units", {})
-    declared = {name: headings[label] for name, label in labels.items() if headings.get(label)}
+    declared = {name: unit for name, label in labels.items() if (unit := unit_of(frame, label))}
     names = {str(label): name for name, label in labels.items()} | {name: name for name in labels}
     for key, unit in units.items():
         with blame.at("units"):
@@ -233,7 +237,7 @@ def _with_noise(
             continue
         if isinstance(given, str):
             label = find_column(frame, given)
-            unit = frame.attrs.get("units", {}).get(label) if name in noises else None
+            unit = unit_of(frame, label) if name in noises else None
             amount = _convert(frame, label, unit, column.unit, False)
         elif given is not None:
             amount = _positive(f"{key}.{name}", given)

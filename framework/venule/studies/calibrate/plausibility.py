@@ -10,9 +10,11 @@ from venule.studies.calibrate.columns import Column
 from venule.studies.calibrate.fitting import Fit
 from venule.studies.calibrate.misfit import Misfit
 from venule.studies.calibrate.patient import IMPLAUSIBLE, Patient, Unusable
+from venule.studies.wording import listed
 
 _KNOWN_OFF, _OUTPUT_OFF, _SPAN_OFF = 10.0, 3.0, 30.0  # factors that no patient explains
 _LEAST_TYPICAL = 4
+_BEATS = {"s": (0.02, 200.0), "ms": (20.0, 200_000.0)}  # lengths beyond which the clock is wrong
 
 
 def check_known(patient: Patient, model: Model) -> None:
@@ -42,6 +44,14 @@ def check_times(misfit: Misfit, time: Column) -> None:
         raise Unusable(f"the times span {span / time.factor:.4g}, but {beat}", IMPLAUSIBLE)
     if step > misfit.period / 2:
         raise Unusable(f"the times are {step / time.factor:.4g} apart, but {beat}", IMPLAUSIBLE)
+
+
+def check_driven_beat(misfit: Misfit, time: Column) -> None:
+    """Refuse a poor fit's drive whose length suggests milliseconds for seconds, or the reverse."""
+    low, high = _BEATS.get(misfit.problem.model.time_unit, (0, math.inf))
+    if misfit.patient.drives and (misfit.period < low or misfit.period > high):
+        length = f"{misfit.period / time.factor:.4g} {time.unit}"
+        raise Unusable(f"a beat of {listed(misfit.patient.drives)} lasts {length}", IMPLAUSIBLE)
 
 
 def check_sizes(fit: Fit, columns: Mapping[str, Column]) -> None:

@@ -99,6 +99,8 @@ def _conclude(best: Fit, layout: Layout | None) -> Verdict:
     broken = [rule for rule, rows in outcome.violations.items() if rows[0]]
     found = find_intervals(best)
     gross = [name for noise in best.noises for name in _gross_misses(best, noise)]
+    if layout and gross:
+        plausibility.check_driven_beat(misfit, layout.time)
     if layout and (gross or broken or found.on_bound.any()):
         plausibility.check_sizes(best, layout.measured)
     estimates = {

@@ -188,3 +188,9 @@ def test_recovery_mimics_the_table_s_times_and_noise():
 def test_a_loss_is_the_sum_of_its_squares(name, residuals):
     loss = choose_loss(name)
     assert (loss.as_squares(residuals) ** 2).sum() == pytest.approx(loss.total(residuals))
+
+
+def test_ids_may_be_the_index_or_have_stray_spaces(decay, cohort):
+    table = cohort(2)[1].assign(id=["a", "a "] * 10 + ["b"] * 20)
+    fit = vn.calibrate(decay, table.set_index("id"), patient="id")
+    assert list(fit.parameters.index) == ["a", "b"]

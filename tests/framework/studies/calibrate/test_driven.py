@@ -1,0 +1,52 @@
+"""A windkessel fitted to flow and pressure, against its solution in the frequency domain."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import venule as vn
+from venule.errors import InputError
+
+R, C, Z, PERIOD = 1.0, 1.5, 0.05, 0.8
+
+
+def beat(closed=True):
+    fine = np.arange(4096) / 4096 * PERIOD
+    flow = np.where(fine < 0.3, 400 * np.sin(np.pi * fine / 0.3), 0)
+    omega = 2 * np.pi * np.fft.rfftfreq(4096, fine[1])
+    pressure = np.fft.irfft(np.fft.rfft(flow) * (Z + R / (1 + 1j * omega * R * C)))
+    time = 0.01 * np.arange(80 + closed)
+    sampled = (np.interp(time, fine, values, period=PERIOD) for values in (flow, pressure))
+    return pd.DataFrame(dict(zip(["time", "flow", "pressure"], [time, *sampled], strict=True)))
+
+
+@pytest.mark.parametrize("closed", [True, False])
+def test_a_beat_may_lack_its_closing_sample(closed):
+    table = beat(closed)
+    exact = vn.calibrate("windkessel", table, budget=1000)
+    np.testing.assert_allclose(exact.parameters.loc[0], [R, C, Z], rtol=2e-3)
+    assert exact.evaluations <= 1000
+    table = pd.concat([table.assign(id=number) for number in range(30)])
+    table["pressure"] += np.random.default_rng(0).normal(0, 1, len(table))
+    noisy = vn.calibrate("windkessel", table, patient="id", jobs=1)
+    assert ((noisy.low.R < R) & (noisy.high.R > R)).mean() > 0.85
+    assert (noisy.high.R - noisy.low.R).max() < 0.03
+
+
+def test_milliseconds_taken_for_seconds_are_refused():
+    with pytest.raises(InputError, match=r"a beat of flow lasts 800 s\. Declare"):
+        vn.calibrate("windkessel", beat().eval("time = 1000 * time"))
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_headings_give_units(saved, tmp_path):
+    table = beat() * [1000, 1, 0.133322]
+    table.columns = ["Time (ms)", "flow", "aortic (kPa)"]
+    table.to_csv(path := tmp_path / "beat.csv", index=False)
+    fit = vn.calibrate("windkessel", path if saved else table, columns={"pressure": "aortic (kPa)"})
+    np.testing.assert_allclose(fit.parameters.loc[0], [R, C, Z], rtol=2e-3)
+
+
+def test_a_repeated_time_is_named():
+    with pytest.raises(InputError, match=r'row \d+, column "flow": its time has a value already'):
+        vn.calibrate("windkessel", pd.concat([beat(), beat()[:1]]))
