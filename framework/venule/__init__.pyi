@@ -30,6 +30,8 @@ from .errors import VenuleWarning as VenuleWarning
 from .estimation import Classifier as Classifier
 from .estimation import Regressor as Regressor
 from .estimation.tuning import tune as tune
+from .evaluation import running as running
+from .experiment.archive import load as load
 from .functions.curve_model import CurveModel as CurveModel
 from .functions.function_model import FunctionModel as FunctionModel
 from .hookspecs import Entry as Entry

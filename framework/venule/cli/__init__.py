@@ -47,10 +47,16 @@ def run(
     experiment: Annotated[str, Argument(help="An experiment file, or an example's name.")],
     out: Annotated[
         Path | None,
-        Option(metavar="DIR", help="The output folder; by default a new one in venule-results."),
+        Option(metavar="DIR", help="The output folder; by default one in venule-results."),
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="The seed of every step.")] = None,
     jobs: Annotated[int | None, Option(metavar="N", min=1, help="The number of workers.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Do the work on this Dask scheduler's workers.")
+    ] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="Count a model run as failed after this long.")
+    ] = None,
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Change a key, as in budget=2000. Repeatable."),
@@ -58,13 +64,18 @@ def run(
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace a different experiment's results in --out.")
     ] = False,
+    trust_external: Annotated[
+        bool,
+        Option("--trust-external", help="Resume even if the model runs programs or goes online."),
+    ] = False,
 ) -> None:
-    """Run an experiment and write its report."""
+    """Run an experiment, or resume it, and write its report."""
     with _interruptible():
         file = listing.experiment_file(experiment)
-        from venule.cli.running import run_file
+        from venule.cli.running import Means, run_file
 
-        run_file(file, out, settings or (), seed, jobs, overwrite=overwrite)
+        means = Means(jobs, scheduler, timeout, trust_external)
+        run_file(file, out, settings or (), seed, means, overwrite=overwrite)
 
 
 @app.command()

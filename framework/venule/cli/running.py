@@ -1,16 +1,31 @@
 """``venule run``: check, claim a folder, run with progress bars, and tell the answer."""
 
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import final
 
+import attrs
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from venule import experiment, progress, report
 from venule.cli import terminal
 from venule.errors import VenuleWarning
+from venule.evaluation import running
 from venule.experiment import Experiment, Finished
+
+
+@final
+@attrs.frozen
+class Means:
+    """How to do the work. See `venule.running`."""
+
+    jobs: int | None
+    scheduler: str | None
+    timeout: float | None
+    trust_external: bool
 
 
 def run_file(
@@ -18,30 +33,50 @@ def run_file(
     out: Path | None,
     settings: Sequence[str],
     seed: int | None,
-    jobs: int | None,
+    means: Means,
     *,
     overwrite: bool,
 ) -> None:
-    """Run the experiment in ``file`` and write its results."""
+    """Run the experiment in ``file``, or go on with it, and write its results."""
     with (
-        experiment.opened(file, settings, seed, jobs) as plan,
-        report.OutputFolder.claimed(out, plan.name, plan.fingerprint(), overwrite=overwrite) as to,
+        experiment.opened(file, settings, seed, means.jobs) as plan,
+        report.OutputFolder.claimed(
+            out, plan.name, plan.identity(), overwrite=overwrite, tell=_note
+        ) as to,
+        running(
+            to.path,
+            scheduler=means.scheduler,
+            timeout=means.timeout,
+            trust_external=means.trust_external,
+            tell=_note,
+        ) as session,
     ):
-        finished: list[Finished] = []
-        try:
-            with progress_bars(), warnings.catch_warnings():
-                # What a study warns its caller of is among the cautions, which are printed below.
-                warnings.simplefilter("ignore", VenuleWarning)
-                for done in experiment.run(plan):
-                    finished.append(done)
-        except BaseException:
-            if finished and not to.holds_results():
-                kept = report.write(to, plan, finished)
-                terminal.say(f"The steps that finished are in {kept}")
-            raise
+        finished = _run_steps(plan, to)
         with progress_bars():
             path = report.write(to, plan, finished)
-    _tell(plan, finished, path)
+    _tell(plan, finished, session.reused, path)
+
+
+def _run_steps(plan: Experiment, to: report.OutputFolder) -> list[Finished]:
+    finished: list[Finished] = []
+    try:
+        with progress_bars(), warnings.catch_warnings():
+            # What a study warns its caller of is among the cautions, which are printed at the end.
+            warnings.simplefilter("ignore", VenuleWarning)
+            for done in experiment.run(plan):
+                finished.append(done)
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt) and to.holds_runs():
+            terminal.say(f"Finished work is kept in {to.path}. The same command goes on from here.")
+        if finished and not to.holds_results():
+            kept = report.write(to, plan, finished)
+            terminal.say(f"The steps that finished are in {kept}")
+        raise
+    return finished
+
+
+def _note(text: str) -> None:
+    print(f"note: {text}", file=sys.stderr)  # the progress bars redirect this, and stay below it
 
 
 @contextmanager
@@ -73,7 +108,7 @@ def progress_bars() -> Iterator[None]:
         yield
 
 
-def _tell(plan: Experiment, finished: Sequence[Finished], path: Path) -> None:
+def _tell(plan: Experiment, finished: Sequence[Finished], reused: int, path: Path) -> None:
     for done in finished:
         terminal.say(done.step.title or (done.step.name if finished[1:] else plan.title), "bold")
         terminal.paragraph(done.findings.answer)
@@ -83,4 +118,6 @@ def _tell(plan: Experiment, finished: Sequence[Finished], path: Path) -> None:
         for caution in cautions:
             terminal.paragraph(caution, bullet="-")
         terminal.say()
+    if reused:
+        terminal.say(f"Runs and tasks reused from the store: {reused:,}")
     terminal.say(f"Report: {path}")

@@ -1,9 +1,10 @@
-"""The one seam through which studies run models: limits, seeds, workers and failures."""
+"""The one seam through which studies run models: limits, seeds, workers, failures and resume."""
 
 from venule.evaluation.budget import MAX_BUDGET, check_budget, check_count
 from venule.evaluation.failures import FIRST_SLICE, is_typo, join, require_survivors
 from venule.evaluation.rehearsal import rehearse
 from venule.evaluation.seeds import label_key, row_seeds, stream
+from venule.evaluation.session import running
 from venule.evaluation.tasks import run_tasks
 from venule.evaluation.workers import evaluate, evaluate_here
 
@@ -21,5 +22,6 @@ __all__ = [
     "require_survivors",
     "row_seeds",
     "run_tasks",
+    "running",
     "stream",
 ]

@@ -1,20 +1,26 @@
 """Failed rows: how they are recognised, blanked and explained."""
 
+import builtins
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import attrs
 import numpy as np
 
-from venule.contracts.arrays import Bools, Floats
+from venule.contracts.arrays import Bools, Floats, Ints
 from venule.contracts.model import OK, Outcome
 from venule.errors import RunError
 
-NOT_FINITE = "not_finite"
+NOT_FINITE, TIMED_OUT, WORKER_DIED = "not_finite", "timed_out", "worker_died"
 FIRST_SLICE = 8
 """Rows that a study tries before it commits its budget."""
 
 _TYPOS = {"NameError", "AttributeError", "ImportError", "ModuleNotFoundError", "SyntaxError"}
+_PASSING = {TIMED_OUT, WORKER_DIED, "TimeoutExpired", "CalledProcessError"} | {
+    name
+    for name, kind in vars(builtins).items()
+    if isinstance(kind, type) and issubclass(kind, OSError | MemoryError | ImportError)
+}
 
 
 def settle(outcome: Outcome, rows: int) -> Outcome:
@@ -72,6 +78,34 @@ def join(parts: Sequence[Outcome]) -> Outcome:
         {rule: np.concatenate([p.violations[rule] for p in parts]) for rule in like.violations},
         next((part.cause for part in parts if part.cause), ""),
     )
+
+
+def take(outcome: Outcome, rows: Ints) -> Outcome:
+    """Some rows of a settled outcome, with its cause if that may be theirs."""
+    status = outcome.status[rows]
+    explained = outcome.cause and any(reason in outcome.cause for reason in set(status) - {OK})
+    return Outcome(
+        {name: values[rows] for name, values in outcome.features.items()},
+        {name: values[rows] for name, values in outcome.signals.items()},
+        None if outcome.times is None else outcome.times[rows],
+        status,
+        {rule: broken[rows] for rule, broken in outcome.violations.items()},
+        outcome.cause if explained else "",
+    )
+
+
+def lost_run(status: str, timeout: float) -> Outcome:
+    """The outcome of one row that timed out or took its worker with it."""
+    if status == TIMED_OUT:
+        cause = f"{status}: the run was stopped after {timeout:g} s"
+    else:
+        cause = f"{status}: the run ended its process, by a crash, an exit or lack of memory"
+    return Outcome(status=np.array([status], dtype=object), cause=cause)
+
+
+def is_passing(status: str) -> bool:
+    """Whether a failure may be the machine's doing, and so says nothing lasting of the model."""
+    return status in _PASSING
 
 
 def _shapes(outcome: Outcome) -> dict[str, int]:

@@ -1,23 +1,35 @@
-"""Run a batch in chunks, on this thread, on several threads or in worker processes."""
+"""Run a batch in chunks: on this thread, on several, in worker processes or on a cluster."""
 
 import math
-from collections.abc import Iterable
+import time
+from typing import Any, final
 
 import attrs
 import joblib
 import numpy as np
 
 from venule import progress
+from venule.contracts.arrays import Ints
 from venule.contracts.model import Batch, Model, Outcome
 from venule.errors import InputError, unknown
+from venule.evaluation import stored_runs
 from venule.evaluation.budget import check_count
-from venule.evaluation.failures import join, settle
+from venule.evaluation.crews import Crew, Here, Threads
+from venule.evaluation.failures import is_passing, join, lost_run, settle, take
 from venule.evaluation.rehearsal import stop_if_rehearsing
+from venule.evaluation.serving import Done
+from venule.evaluation.session import Session, current_session
+from venule.evaluation.sharing import PIECE_SECONDS, share
+from venule.evaluation.store import Shelf
+from venule.evaluation.watching import current_trace
 
 MAX_JOBS = 1024
 _CHUNKS_PER_JOB = 16  # enough to balance workers and to move a progress bar
 _LEAST_FOR_A_THREAD = 256  # rows
 _LARGEST_CHUNK = 8192  # rows; more fall out of the cache
+_SLOW_CALL = 0.02  # seconds, beside which a look in the store or a trip to a cluster is small
+
+_Part = tuple[Ints, Outcome]
 
 
 def evaluate(
@@ -29,37 +41,142 @@ def evaluate(
     """Run every row of a batch. Failed rows come back with their reason and NaN outputs.
 
     Values outside a parameter's limits are refused before any run. ``jobs`` of None is every
-    core for a threaded model, and this process alone for any other. ``advance`` is called with
-    the number of rows in each finished chunk.
+    core for a threaded model, and this process alone for any other, whose runs may share files.
+    ``advance`` is called with the number of rows in each finished chunk. The store, cluster and
+    time-out are those of `running`.
     """
     _check(model, batch)
+    session = current_session() or Session()
     if jobs is None:
-        jobs = joblib.cpu_count() if model.threaded else 1
+        jobs = joblib.cpu_count() if model.threaded and not session.in_task else 1
     jobs = check_count("jobs", jobs, 1, MAX_JOBS)
     stop_if_rehearsing()
-
-    size = min(math.ceil(len(batch) / (jobs * _CHUNKS_PER_JOB)), _LARGEST_CHUNK)
-    if model.threaded:
-        size = max(size, _LEAST_FOR_A_THREAD)
-    chunks = [batch.rows(slice(start, start + size)) for start in range(0, len(batch), size)]
-    finished: Iterable[Outcome]
-    if jobs == 1 or len(chunks) == 1:
-        finished = (_run(model, chunk) for chunk in chunks)
-    else:
-        prefer = "threads" if model.threaded else "processes"
-        parallel = joblib.Parallel(jobs, prefer=prefer, return_as="generator")
-        finished = parallel(joblib.delayed(_run)(model, chunk) for chunk in chunks)
-    parts = []
-    for part in finished:
-        parts.append(part)
-        advance(len(part.status))
-    return join(parts)
+    return _evaluate(session, model, batch, jobs, advance)
 
 
 def evaluate_here(model: Model, batch: Batch) -> Outcome:
-    """Run a small batch in one call on this thread, for a search that keeps within the limits."""
+    """Run a small batch in one call on this thread, for a search that keeps within the limits.
+
+    It goes the way of `evaluate` if there is a time-out, or once the model has proved slow.
+    """
     stop_if_rehearsing()
-    return _run(model, batch)
+    session = current_session()
+    if session is None:
+        return _run(model, batch)
+    if session.timeout is not None or id(model) in session.slow:
+        return _evaluate(session, model, batch, 1, lambda _: None)
+    start = time.perf_counter()
+    outcome = _run(model, batch)
+    slow = time.perf_counter() - start > _SLOW_CALL
+    if slow and (session.store or session.cluster) and not model.threaded:
+        session.slow[id(model)] = model
+    return _noted(session, outcome)
+
+
+def _evaluate(
+    session: Session, model: Model, batch: Batch, jobs: int, advance: progress.Advance
+) -> Outcome:
+    batch = attrs.evolve(batch, seeds=batch.row_seeds)  # a row's seed is not its chunk's to give
+    work = model, stored_runs.request(batch)
+    with session.shelf(work, may_change=not model.threaded) as shelf:
+        job = _Job(session, model, batch, jobs, shelf)
+        rows, parts = np.arange(len(batch)), []
+        if shelf and (stored := stored_runs.recall(shelf, batch, job.repeat)):
+            parts.append(stored)
+            rows = np.delete(rows, stored[0])
+            advance(len(stored[0]))
+        if len(rows):
+            parts += job.run(rows, advance, keep=True)
+    return _noted(session, _in_order(parts))
+
+
+def _noted(session: Session, outcome: Outcome) -> Outcome:
+    if outcome.cause and any(map(is_passing, outcome.status)):
+        session.shaken = True
+    return outcome
+
+
+def _in_order(parts: list[_Part]) -> Outcome:
+    parts.sort(key=lambda part: part[0][0])
+    whole, rows = join([outcome for _, outcome in parts]), np.concatenate([r for r, _ in parts])
+    if (np.diff(rows) > 0).all():
+        return whole
+    return attrs.evolve(take(whole, rows.argsort()), cause=whole.cause)
+
+
+@final
+@attrs.frozen(eq=False)
+class _Job:
+    session: Session
+    model: Model
+    batch: Batch
+    jobs: int
+    shelf: Shelf | None
+
+    def repeat(self, rows: Ints) -> Outcome:
+        return _in_order(self.run(rows, lambda _: None, keep=False))
+
+    def run(self, rows: Ints, advance: progress.Advance, *, keep: bool) -> list[_Part]:
+        session, model, shelf = self.session, self.model, self.shelf
+        timeout, trace = session.timeout or math.inf, shelf.trace if shelf else current_trace()
+        parts: list[_Part] = []
+
+        def finish(chosen: Ints, done: Done | str) -> None:
+            if isinstance(done, str):
+                outcome = lost_run(done, timeout)
+            else:
+                outcome, seeded = done.value
+                if trace and done.trace:
+                    trace.absorb(done.trace)
+                if shelf and keep:
+                    chunk = stored_runs.pick(self.batch, chosen)
+                    stored_runs.keep(shelf, chunk, outcome, done.seconds, seeded=seeded)
+            parts.append((chosen, outcome))
+            advance(len(chosen))
+
+        crew: Crew
+        work = _Runner(model)
+        if session.cluster or session.timeout or (self.jobs > 1 and not model.threaded):
+            crew = session.workers(work, model, self.jobs, timeout, watched=bool(trace))
+        elif self.jobs > 1 and len(rows) > _LEAST_FOR_A_THREAD:
+            crew = Threads(work, trace, self.jobs)
+        else:
+            crew = Here(work, trace)
+        size = min(math.ceil(len(rows) / (max(crew.width, 1) * _CHUNKS_PER_JOB)), _LARGEST_CHUNK)
+        if model.threaded:
+            sizes = _LEAST_FOR_A_THREAD, max(size, _LEAST_FOR_A_THREAD)
+        elif session.in_task:
+            sizes = (len(rows), len(rows)) if self.jobs == 1 else (size, size)
+        else:
+            sizes = 1 if shelf or crew.width else size, size
+        share(
+            crew,
+            rows,
+            lambda chosen, _: stored_runs.pick(self.batch, chosen),
+            finish,
+            sizes,
+            min(PIECE_SECONDS, timeout / 4),
+        )
+        return parts
+
+
+@final
+@attrs.frozen(eq=False)
+class _Runner:
+    """Runs a chunk, and says whether the model looked at its seeds."""
+
+    model: Model
+
+    def __call__(self, batch: Batch) -> tuple[Outcome, bool]:
+        watched = _WatchedBatch(**attrs.asdict(batch, recurse=False))
+        return _run(self.model, watched), "seeds" in vars(watched)
+
+
+class _WatchedBatch(Batch):  # type: ignore[misc]
+    def __getattribute__(self, name: str) -> Any:
+        if name == "seeds":
+            vars(self)[name] = True
+        return super().__getattribute__(name)
 
 
 def _run(model: Model, batch: Batch) -> Outcome:

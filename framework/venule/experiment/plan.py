@@ -30,6 +30,21 @@ def versions() -> dict[str, str]:
 
 
 @final
+@attrs.frozen
+class Identity:
+    """What an experiment asks for: each step's budget, if it is given, and a digest of the rest."""
+
+    digest: str
+    budgets: tuple[int | None, ...] = ()
+
+    def extends(self, other: "Identity") -> bool:
+        """Whether this is the other experiment, with budgets that are no smaller."""
+        pairs = zip(self.budgets, other.budgets, strict=False)
+        grown = (new == old or (new and old and new > old) for new, old in pairs)
+        return self.digest == other.digest and all(grown)
+
+
+@final
 @attrs.frozen(eq=False)
 class Step:
     """One study. ``place`` is how an error names it.
@@ -70,11 +85,12 @@ class Experiment:
         seeds = (step.arguments["seed"] for step in self.steps if "seed" in step.arguments)
         return list(dict.fromkeys(seeds))
 
-    def fingerprint(self) -> str:
+    def identity(self) -> Identity:
         """Equal for experiments that ask for the same work, however it is worded or shared out."""
         work = [{k: v for k, v in step.table().items() if k != "jobs"} for step in self.steps]
+        budgets = [one.pop("budget") if type(one.get("budget")) is int else None for one in work]
         text = json.dumps([work, self.registry], sort_keys=True, default=str)
-        return hashlib.sha256(text.encode()).hexdigest()
+        return Identity(hashlib.sha256(text.encode()).hexdigest(), tuple(budgets))
 
     def resolved(self) -> str:
         """An experiment file that repeats this one from any folder."""

@@ -19,6 +19,7 @@ class Finished:
 
     step: Step
     findings: Findings
+    result: Result | None = None
 
 
 def run(experiment: Experiment) -> Iterator[Finished]:
@@ -36,4 +37,4 @@ def run(experiment: Experiment) -> Iterator[Finished]:
                 )
             results[step.name] = result
             findings = result.findings()
-        yield Finished(step, findings)
+        yield Finished(step, findings, result)

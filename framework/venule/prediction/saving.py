@@ -23,15 +23,21 @@ _CARD = "venule.json"
 _LARGEST = 2**30  # bytes, unpacked
 
 
-def as_bytes(predictor: Predictor) -> bytes:
-    """The file's content. An estimator that could not be loaded again is refused."""
+def estimator_bytes(estimator: object) -> bytes:
+    """A skops archive. An estimator that could not be loaded again is refused."""
     import skops.io  # slow, as it imports all of scikit-learn
 
     try:
-        packed = skops.io.dumps(predictor.estimator, compression=zipfile.ZIP_DEFLATED)
+        packed: bytes = skops.io.dumps(estimator, compression=zipfile.ZIP_DEFLATED)
     except Exception as error:
         raise InputError(f"skops cannot store it: {error}") from error
     _trusted_types(packed)
+    return packed
+
+
+def as_bytes(predictor: Predictor) -> bytes:
+    """The file's content."""
+    packed = estimator_bytes(predictor.estimator)
     versions = {name: importlib.metadata.version(name) for name in ("venule", "scikit-learn")}
     document = {"format": FORMAT, "versions": versions, "card": attrs.asdict(predictor.card)}
     content = io.BytesIO(packed)
@@ -58,7 +64,7 @@ def load_predictor(path: str | os.PathLike[str]) -> Predictor:
         try:
             document = _document(file)
             card = options.read_value("card", document["card"], Card, Path())
-            estimator, stale = _estimator(file.read_bytes())
+            estimator, stale = estimator_from(file.read_bytes())
         except VenuleError:
             raise
         except OSError as error:
@@ -96,7 +102,7 @@ def _document(file: Path) -> Any:
     return document
 
 
-def _estimator(content: bytes) -> tuple[Any, list[str]]:
+def estimator_from(content: bytes) -> tuple[Any, list[str]]:
     """The estimator, and a caution if another scikit-learn saved it."""
     import skops.io
 

@@ -21,7 +21,7 @@ def write(folder, blocks=(), summary=None, tables=None, text="Text"):
     plan = Experiment("plan", text, text, (step,), Path(), None)
     sections = [Section(text, blocks)]
     findings = Findings(f"{text} answer", [f"{text} doubt"], sections, summary or {}, tables or {})
-    with report.OutputFolder.claimed(folder, "plan", "") as claimed:
+    with report.OutputFolder.claimed(folder, "plan", plan.identity()) as claimed:
         return report.write(claimed, plan, [Finished(step, findings)]).read_text("utf-8")
 
 

@@ -1,0 +1,105 @@
+"""Where code comes from: an installed library, an editable install, or the user's own files."""
+
+import functools
+import os
+import site
+import sys
+import sysconfig
+from pathlib import Path
+from types import FrameType, ModuleType
+
+_scanned: tuple[list[ModuleType], dict[str, str]] = [], {}
+
+
+@functools.cache
+def _site_folders() -> tuple[Path, ...]:
+    folders = dict.fromkeys([*site.getsitepackages(), site.getusersitepackages()])
+    return tuple(folder for folder in map(Path, folders) if folder.is_dir())
+
+
+@functools.cache
+def _libraries() -> tuple[str, ...]:
+    folders = [*map(sysconfig.get_path, ("stdlib", "platstdlib")), *_site_folders()]
+    return tuple(f"{folder}{os.sep}" for folder in folders)
+
+
+@functools.cache
+def _editable() -> tuple[str, ...]:
+    files = (file for folder in _site_folders() for file in folder.glob("*.pth"))
+    lines = (Path(line) for file in files for line in os.fsdecode(file.read_bytes()).splitlines())
+    return tuple(f"{folder}{os.sep}" for folder in lines if folder.is_absolute())
+
+
+def in_library(file: str) -> bool:
+    """Whether a file belongs to Python or to a package that only an installer changes."""
+    return file.startswith(_libraries())
+
+
+def installed() -> list[tuple[str, int]]:
+    """Every installed package with its version, and when it was installed."""
+    entries = (entry for folder in _site_folders() for entry in os.scandir(folder))
+    records = (entry for entry in entries if entry.name.endswith((".dist-info", ".egg-info")))
+    return sorted((entry.name, entry.stat().st_mtime_ns) for entry in records)
+
+
+def loose_modules() -> dict[str, str]:
+    """The file of each imported module that is in no library, apart from the main script.
+
+    The same object is returned until a module is imported or dropped.
+    """
+    global _scanned
+    modules = sys.modules.copy()
+    if list(modules.values()) != _scanned[0]:
+        files = {name: _file(module) for name, module in modules.items()}
+        loose = {
+            name: file
+            for name, file in files.items()
+            if file and not in_library(file) and modules[name] is not modules.get("__main__")
+        }
+        _scanned = list(modules.values()), loose
+    return _scanned[1]
+
+
+def _file(module: object) -> str | None:
+    if not issubclass(type(module), ModuleType):
+        return None
+    file = object.__getattribute__(module, "__dict__").get("__file__")  # wakes no lazy module
+    return file if isinstance(file, str) else None
+
+
+def own_modules() -> list[str]:
+    """The imported modules that are not installed at all, so that a worker may lack them."""
+    loose = loose_modules().items()
+    return [n for n, file in loose if not (file.startswith(_editable()) or _is_framework(n))]
+
+
+def own_folders() -> list[str]:
+    """The folders on the import path that no installer put there."""
+    folders = (f"{Path(entry).absolute()}{os.sep}" for entry in sys.path)
+    return [folder for folder in folders if not folder.startswith(_libraries() + _editable())]
+
+
+def is_fixed(module: str) -> bool:
+    """Whether a name in this module says all there is to know of its code."""
+    if _is_framework(module):
+        return True
+    if module == "__main__" or module not in sys.modules:
+        return False
+    file = _file(sys.modules[module])
+    if file is None:  # built in, made at run time, or a folder without __init__.py
+        top = module.partition(".")[0]
+        return top in sys.stdlib_module_names or (top != module and is_fixed(top))
+    return in_library(file)
+
+
+def _is_framework(module: str) -> bool:
+    return module.partition(".")[0] == "venule"
+
+
+def is_warming_up(frame: FrameType | None) -> bool:
+    """Whether this frame runs for an import or for numba's compiler, which happen only once."""
+    while frame:
+        if str(frame.f_globals.get("__name__")).startswith(("importlib._bootstrap", "numba.core")):
+            return True
+        frame = frame.f_back
+    return False

@@ -1,0 +1,199 @@
+"""Values as bytes that can be read back without running code.
+
+The bytes are a JSON list of nodes, each built from earlier ones, and then the arrays' raw data.
+An object is its class's name and its attributes. It is rebuilt only if the reader accepts that
+class, and without a call to any of its methods.
+"""
+
+import datetime
+import enum
+import json
+import struct
+from collections import Counter
+from collections.abc import Callable, Mapping
+from pathlib import Path, PurePath
+from types import MappingProxyType, MemberDescriptorType
+from typing import Any, final
+
+import attrs
+import numpy as np
+
+_LENGTH = struct.Struct("<Q")
+_SCALARS = frozenset([type(None), bool, int, float, str])
+_COLLECTIONS: Mapping[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
+_SPANS: Mapping[str, Any] = {"range": range, "slice": slice}
+_MOMENTS: Mapping[str, Any] = {
+    name: getattr(datetime, name) for name in ("datetime", "date", "time")
+}
+_RAW_KINDS = "biufcmMSU"
+
+
+class Unpackable(Exception):
+    """A value that cannot be stored as data, or bytes that do not hold one."""
+
+
+def pack(value: object, admit: Callable[[Any], object]) -> bytes:
+    """Bytes for plain values, arrays, tables, and objects made of these.
+
+    ``admit`` gets each object, and returns it or a stand-in, or raises `Unpackable`.
+    """
+    packer = _Packer(admit)
+    try:
+        root = packer.add(value)
+    except RecursionError:
+        raise Unpackable("it refers to itself") from None
+    text = json.dumps([packer.nodes, root], separators=(",", ":")).encode()
+    return b"".join([_LENGTH.pack(len(text)), text, *packer.buffers])
+
+
+def unpack(
+    content: bytes, find: Callable[[str], type], revive: Callable[[Any], object] = lambda it: it
+) -> Any:
+    """The value in ``content``.
+
+    ``find`` turns "module:Class" into a class that it trusts, or raises `Unpackable`. ``revive``
+    gets each rebuilt object, and may turn a stand-in into what it stands for.
+    """
+    made: list[Any] = []
+
+    def get(item: Any) -> Any:
+        return made[item[0]] if isinstance(item, list) else item
+
+    try:
+        end = _LENGTH.size + _LENGTH.unpack_from(content)[0]
+        nodes, root = json.loads(content[_LENGTH.size : end])
+        data = memoryview(content)[end:]
+        for kind, *items in nodes:
+            parts = list(map(get, items))
+            if kind == "object":
+                made.append(revive(_instance(find(parts[0]), *parts[1:])))
+            else:
+                made.append(_build(kind, parts, data))
+        return get(root)
+    except Unpackable:
+        raise
+    except Exception as error:  # damaged content can fail in any way
+        raise Unpackable(f"{type(error).__name__}: {error}") from error
+
+
+@final
+class _Packer:
+    def __init__(self, admit: Callable[[Any], object]) -> None:
+        self.nodes: list[list[Any]] = []
+        self.buffers: list[bytes] = []
+        self._admit, self._size = admit, 0
+        self._known: dict[int, tuple[object, int]] = {}
+
+    def add(self, value: Any) -> Any:
+        """A scalar as it is; anything else as ``[number]`` of its node."""
+        if type(value) in _SCALARS:
+            return value
+        key = id(value)
+        if key not in self._known:
+            self.nodes.append(list(map(self.add, self._describe(value))))
+            self._known[key] = value, len(self.nodes) - 1
+        return [self._known[key][1]]
+
+    def _raw(self, content: bytes) -> tuple[int, int]:
+        self.buffers.append(content)
+        self._size += len(content)
+        return self._size - len(content), self._size
+
+    def _describe(self, value: Any) -> tuple[Any, ...]:
+        kind = type(value)
+        if kind is np.ndarray and value.dtype.kind in _RAW_KINDS:
+            order: Any = "F" if np.isfortran(value) else "C"  # it decides how sums are rounded
+            return "array", value.dtype.str, order, *self._raw(value.tobytes(order)), *value.shape
+        if kind is np.ndarray and value.dtype == object:
+            return "cells", value.shape, *value.ravel().tolist()
+        if kind in _COLLECTIONS.values():
+            return kind.__name__, *value
+        if kind in (dict, MappingProxyType, Counter):
+            return "counter" if kind is Counter else "dict", *value, *value.values()
+        if isinstance(value, np.generic):
+            return "number", np.asarray(value)
+        if kind is bytes:
+            return "bytes", *self._raw(value)
+        if kind in _SPANS.values():
+            return kind.__name__, value.start, value.stop, value.step
+        if kind in _MOMENTS.values():
+            return kind.__name__, value.isoformat()
+        if isinstance(value, PurePath):
+            return "path", str(value)
+        if kind.__module__.partition(".")[0] == "pandas":
+            from venule.evaluation import packing_tables  # a worker need not import pandas
+
+            if parts := packing_tables.describe(value):
+                return "pandas", *parts
+        return _describe_object(self._admit(value))
+
+
+def _describe_object(value: Any) -> tuple[Any, ...]:
+    kind = type(value)
+    name = f"{kind.__module__}:{kind.__qualname__}"
+    if isinstance(value, enum.Enum):
+        return "object", name, {}, value.name
+    state = dict(getattr(value, "__dict__", {}))
+    for base in kind.__mro__:
+        for key, slot in vars(base).items():
+            if isinstance(slot, MemberDescriptorType) and not key.startswith("__"):
+                try:
+                    state[key] = slot.__get__(value)
+                except AttributeError:  # a cached property that was never asked for
+                    continue
+    items = next((base(value) for base in (dict, tuple) if isinstance(value, base)), None)
+    return "object", name, state, items
+
+
+def _instance(kind: Any, state: dict[str, Any], items: Any) -> object:
+    if issubclass(kind, enum.Enum):
+        return kind[items]
+    if hasattr(kind, "__del__") or any(name.startswith("__") for name in state):
+        raise Unpackable(f"{kind.__name__} is not plain data")
+    value: Any
+    if issubclass(kind, tuple):
+        value = tuple.__new__(kind, items)
+    elif issubclass(kind, dict):
+        value = dict.__new__(kind)
+        dict.update(value, items)
+    else:
+        value = object.__new__(kind)
+    for field in attrs.fields(kind) if attrs.has(kind) else ():
+        if field.default is not attrs.NOTHING and not hasattr(field.default, "factory"):
+            state.setdefault(field.name, field.default)  # a field that is newer than the file
+    for name, part in state.items():
+        if isinstance(slot := getattr(kind, name, None), MemberDescriptorType):
+            slot.__set__(value, part)
+        elif hasattr(value, "__dict__"):
+            vars(value)[name] = part
+    return value
+
+
+def _build(kind: str, parts: list[Any], data: memoryview) -> object:
+    if kind == "array":
+        dtype, order, start, stop, *shape = parts
+        if np.dtype(dtype).kind not in _RAW_KINDS:
+            raise Unpackable(f"an array of type {dtype} is not plain data")
+        return np.frombuffer(data[start:stop], dtype).copy().reshape(shape, order=order)
+    if kind == "cells":
+        return np.fromiter(parts[1:], object, len(parts) - 1).reshape(parts[0])
+    if kind in _COLLECTIONS:
+        return _COLLECTIONS[kind](parts)
+    if kind in ("dict", "counter"):
+        pairs = dict(zip(parts[: len(parts) // 2], parts[len(parts) // 2 :], strict=True))
+        return pairs if kind == "dict" else Counter(pairs)
+    if kind == "number":
+        return np.asarray(parts[0])[()]
+    if kind == "bytes":
+        return bytes(data[parts[0] : parts[1]])
+    if kind in _SPANS:
+        return _SPANS[kind](*parts)
+    if kind in _MOMENTS:
+        return _MOMENTS[kind].fromisoformat(*parts)
+    if kind == "path":
+        return Path(*parts)
+    if kind == "pandas":
+        from venule.evaluation import packing_tables
+
+        return packing_tables.build(*parts)
+    raise Unpackable(f"it holds a value of the unknown kind {kind!r}")

@@ -1,0 +1,157 @@
+"""Model runs in the store: a key for each row, and outcomes a chunk at a time."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from typing import Any, final
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from venule.contracts.arrays import Ints
+from venule.contracts.model import OK, Batch, Outcome
+from venule.errors import RunError
+from venule.evaluation.failures import is_passing, join, settle, take
+from venule.evaluation.store import Shelf
+
+_Keys = NDArray[np.uint64]
+_CHECKED_ROWS = 3
+_ROUND_OFF = 1e-11  # a matrix product may be rounded differently in a batch of another size
+
+
+def request(batch: Batch) -> object:
+    """What all the rows of a batch share."""
+    times = batch.times
+    shared = times.shape[1] if times is not None and times.ndim == 2 else times
+    return batch.signals, shared, dict(batch.drives)
+
+
+@functools.cache
+def _multipliers(words: int) -> _Keys:
+    return np.frombuffer(hashlib.shake_128(b"venule").digest(16 * words), "<u8").reshape(-1, 2)
+
+
+def _keys(batch: Batch, *, seeded: bool) -> _Keys:
+    """Two multilinear hashes of each row, which both collide for under one pair in 2^64."""
+    columns = [batch.values]
+    if batch.times is not None and batch.times.ndim == 2:
+        columns.append(batch.times)
+    words = [np.ascontiguousarray(part, "<f8").view("<u4") for part in columns]
+    if seeded:
+        seeds = np.column_stack([batch.row_seeds, np.ones(len(batch), int)])
+        words.append(seeds.astype("<i8").view("<u4"))
+    whole = np.concatenate(words, axis=1, dtype=np.uint64)
+    return whole @ _multipliers(whole.shape[1])
+
+
+def keep(shelf: Shelf, batch: Batch, outcome: Outcome, seconds: float, *, seeded: bool) -> None:
+    """Store a chunk's rows, apart from those whose failure may pass.
+
+    Seeds are part of the key only if the model looked at them.
+    """
+    if outcome.cause:
+        lasting = np.flatnonzero([not is_passing(status) for status in outcome.status])
+        if not len(lasting):
+            return
+        batch, outcome = pick(batch, lasting), take(outcome, lasting)
+    ok = outcome.ok
+    record = {
+        **attrs.asdict(outcome, recurse=False),
+        "status": outcome.status[~ok],
+        "ok": ok,
+        "keys": _keys(batch, seeded=seeded),
+    }
+    outputs = [*outcome.features.values(), *outcome.signals.values()]
+    shelf.add(record, seconds, sum(values.nbytes for values in outputs))
+
+
+def pick(batch: Batch, rows: Ints) -> Batch:
+    """These rows of a batch, which are in order."""
+    unbroken = rows[-1] - rows[0] == len(rows) - 1
+    chosen: Any = slice(rows[0], rows[-1] + 1) if unbroken else rows
+    return batch.rows(chosen)
+
+
+@final
+class _Stock:
+    """A shelf's rows, sorted by key. Each is handed out once, so a repeated row is run again."""
+
+    def __init__(self, records: list[dict[str, Any]]) -> None:
+        keys = np.concatenate([record["keys"] for record in records])
+        self.outcome = settle(join([_outcome(record) for record in records]), len(keys))
+        self._order = np.argsort(keys[:, 0], kind="stable")
+        self._first, self._second = keys[self._order].T.copy()
+        self._taken = np.zeros(len(keys) + 1, int)
+
+    def draw(self, keys: _Keys) -> Ints:
+        """The row of ``outcome`` for each key, or −1."""
+        order = np.argsort(keys[:, 0], kind="stable")
+        first, second = keys[order].T
+        start = self._first.searchsorted(first)
+        place = start + self._taken[start] + np.arange(len(keys)) - first.searchsorted(first)
+        found = place < len(self._order)
+        place[~found] = 0
+        found &= (self._first[place] == first) & (self._second[place] == second)
+        np.add.at(self._taken, start[found], 1)
+        rows = np.empty(len(keys), int)
+        rows[order] = np.where(found, self._order[place], -1)
+        return rows
+
+
+def _outcome(record: dict[str, Any]) -> Outcome:
+    status = np.full(len(record["ok"]), OK, dtype=object)
+    status[~record["ok"]] = record["status"]
+    fields = {name: record[name] for name in attrs.fields_dict(Outcome)}
+    return attrs.evolve(Outcome(**fields), status=status)
+
+
+def recall(
+    shelf: Shelf, batch: Batch, run: Callable[[Ints], Outcome]
+) -> tuple[Ints, Outcome] | None:
+    """The rows of a batch that are in the store, with their outcome.
+
+    The first time, ``run`` repeats a few of them, and nothing is reused unless they agree.
+    """
+    if not shelf.records:
+        return None
+    if not isinstance(shelf.records[0], _Stock):
+        try:
+            shelf.records = [_Stock(shelf.records)]
+        except (RunError, LookupError, TypeError, ValueError, AttributeError):
+            shelf.refute()
+            return None
+    stock: _Stock = shelf.records[0]
+    stored = stock.draw(_keys(batch, seeded=False))
+    if (missing := stored < 0).any():
+        stored[missing] = stock.draw(_keys(batch, seeded=True)[missing])
+    rows = np.flatnonzero(stored >= 0)
+    if not len(rows):
+        return None
+    outcome = take(stock.outcome, stored[rows])
+    if not shelf.checked:
+        shelf.checked = bool(outcome.ok.any())
+        telling = np.flatnonzero(outcome.ok) if shelf.checked else np.arange(len(rows))
+        few = np.unique(telling[np.linspace(0, len(telling) - 1, _CHECKED_ROWS).astype(int)])
+        if not _agree(take(outcome, few), run(rows[few])):
+            shelf.refute()
+            return None
+    shelf.store.reused += len(rows)
+    return rows, outcome
+
+
+def _agree(stored: Outcome, fresh: Outcome) -> bool:
+    if list(stored.status) != list(fresh.status):
+        return False
+    old, new = (
+        {**one.features, **one.signals, **{(rule,): v for rule, v in one.violations.items()}}
+        for one in (stored, fresh)
+    )
+    return not fresh.ok.any() or (
+        old.keys() == new.keys()
+        and all(
+            old[name].shape == new[name].shape
+            and np.allclose(old[name], new[name], _ROUND_OFF, 0, equal_nan=True)
+            for name in old
+        )
+    )

@@ -1,0 +1,106 @@
+"""The file from which `load` reopens an experiment's results. Reading it runs no code."""
+
+import importlib.metadata
+import io
+import json
+import os
+import warnings
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from venule import blame
+from venule.contracts.findings import Result
+from venule.errors import InputError, VenuleError, VenuleWarning, unknown
+from venule.evaluation.packing import Unpackable, pack, unpack
+from venule.experiment import stand_ins
+from venule.experiment.running import Finished
+
+FORMAT = 1
+ARCHIVE = "result.venule"
+_INDEX = "index.json"
+_LARGEST = 2**33  # bytes, unpacked
+
+
+def as_bytes(finished: Sequence[Finished]) -> bytes:
+    """A ZIP file with an index and each step's result."""
+    steps = [done.step.name for done in finished]
+    index = {"format": FORMAT, "venule": importlib.metadata.version("venule"), "steps": steps}
+    members = {_INDEX: json.dumps(index).encode()}
+    members |= {str(number): _packed(done) for number, done in enumerate(finished)}
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, member in members.items():  # undated, so that equal results give equal files
+            archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED, 1)
+    return content.getvalue()
+
+
+def _packed(done: Finished) -> bytes:
+    try:
+        if stand_ins.is_trusted(type(done.result)):
+            return pack(done.result, stand_ins.admit)
+    except Unpackable:
+        pass
+    return pack(stand_ins.Summary.of(done.findings), stand_ins.admit)
+
+
+def load(folder: str | os.PathLike[str], step: str | None = None) -> Any:
+    """Reopen the result in an output folder, as its study returned it.
+
+    An experiment of several steps gives a dict by step name, or the result of ``step``. What was
+    code of the user's own is not in the file, and raises an error if it is used.
+    """
+    file = _locate(Path(folder))
+    with blame.at(file):
+        try:
+            with zipfile.ZipFile(file) as archive:
+                steps = _steps(archive)
+                if step is not None and step not in steps:
+                    raise unknown("step", step, steps)
+                results = {
+                    name: unpack(archive.read(str(number)), stand_ins.find, stand_ins.revive)
+                    for number, name in enumerate(steps)
+                    if step in (None, name)
+                }
+            if not (results and all(isinstance(result, Result) for result in results.values())):
+                raise Unpackable("it holds no result")
+        except VenuleError:
+            raise
+        except Exception as error:  # a damaged archive can fail in any way
+            if isinstance(error.__cause__, VenuleError):
+                raise error.__cause__ from None
+            raise InputError(
+                f"this is not a saved result, or it is damaged ({error}); run the experiment again"
+            ) from error
+    return results if len(results) > 1 else next(iter(results.values()))
+
+
+def _locate(path: Path) -> Path:
+    if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        return path
+    files = sorted(path.glob(ARCHIVE.replace(".", "*."))) if os.path.isdir(path) else []  # noqa: PTH112
+    if len(files) > 1:
+        names = ", ".join(file.name for file in files)
+        raise InputError(f"{path} holds several results; name one of {names}")
+    if not files:
+        raise InputError(f"{path} holds no {ARCHIVE}; give the output folder of a finished run")
+    return files[0]
+
+
+def _steps(archive: zipfile.ZipFile) -> list[str]:
+    if sum(member.file_size for member in archive.infolist()) > _LARGEST:
+        raise InputError("it unpacks to more than the limit of 8 GB")
+    index = json.loads(archive.read(_INDEX))
+    if index["format"] != FORMAT:
+        raise InputError(
+            f"its format is {index['format']!r}, and this Venule reads {FORMAT}; upgrade Venule"
+        )
+    if index["venule"] != (version := importlib.metadata.version("venule")):
+        warnings.warn(
+            f"This result was saved by Venule {index['venule']}, and this is {version}. "
+            "Its tables are as they were, but its methods may differ.",
+            VenuleWarning,
+            stacklevel=3,
+        )
+    return list(index["steps"])
