@@ -6,17 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, final
 
 import attrs
-import joblib
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import ThreadpoolController
 
 from venule import blame, discovery, progress
 from venule.contracts.arrays import Bools, Floats, Ints
 from venule.errors import RunError, VenuleError
 from venule.estimation import fit
+from venule.evaluation import run_tasks
 from venule.prediction.answers import answers, held, impacts, typical
 from venule.prediction.predictor import Label
 from venule.studies.predict.methods import Method
@@ -53,18 +52,11 @@ class Fit:
     converged: bool = True
 
 
-def run_jobs(jobs: Iterable[Job], count: int, workers: int, description: str) -> list[Fit]:
-    """The fits, in the order of the ``count`` jobs. Each runs on one thread."""
-    offered, fits = discovery.catalogue(), []
-    with (
-        progress.task(description, count) as advance,
-        joblib.parallel_config("loky", inner_max_num_threads=1),
-    ):
-        parallel = joblib.Parallel(min(workers, count), return_as="generator")
-        for done in parallel(joblib.delayed(_guarded)(job, offered) for job in jobs):
-            fits.append(done)
-            advance(1)
-    return fits
+def run_jobs(jobs: Iterable[Job], workers: int | None, description: str) -> list[Fit]:
+    """The fits, in the order of the jobs. Each runs on one thread."""
+    tasks, work = list(jobs), functools.partial(_guarded, discovery.catalogue())
+    with progress.task(description, len(tasks)) as advance:
+        return run_tasks(work, tasks, workers, advance)
 
 
 def found_in(estimator: Any, attribute: str) -> Any:
@@ -80,16 +72,10 @@ def _fitted(estimator: Any) -> Iterator[Any]:
             yield from _fitted(part)
 
 
-@functools.cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()  # finding the libraries takes longer than a small fit
-
-
-def _guarded(job: Job, offered: discovery.Catalogue) -> Fit:
+def _guarded(offered: discovery.Catalogue, job: Job) -> Fit:
     with (
         blame.at(f'estimator "{job.method.label}"'),
         discovery.using(offered),
-        _thread_pools().limit(limits=1),
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always", ConvergenceWarning)

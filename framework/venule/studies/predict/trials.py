@@ -36,7 +36,7 @@ class Bench:
 
     cohort: Cohort
     validation: Validation
-    workers: int
+    workers: int | None
 
     def try_out(
         self, entries: Sequence[tuple[Method, str | None]], step: str | None, description: str
@@ -57,12 +57,12 @@ class Bench:
                     )
 
         each = len(folds) * count
-        fits = run_jobs(jobs(), len(entries) * each, self.workers, description)
+        fits = run_jobs(jobs(), self.workers, description)
         return [self._trial(fits[start : start + each]) for start in range(0, len(fits), each)]
 
     def fit_all(self, methods: Sequence[Method]) -> list[Fit]:
         """Fit each method to every row that has a target."""
-        return run_jobs(map(self._job, methods), len(methods), self.workers, "Fitting to all rows")
+        return run_jobs(map(self._job, methods), self.workers, "Fitting to all rows")
 
     def best_constant(self, scoring: Scoring, score: str) -> Floats:
         """Predictions of the one number that scores best on each fold's training rows.

@@ -34,7 +34,7 @@ class Plan:
     level: float
     folds: Ints
     seed: int
-    jobs: int
+    jobs: int | None
 
 
 @final

@@ -77,10 +77,10 @@ def trajectories(
         folds: The number of random folds of patients, or a column that names each patient's fold.
         claims: Published results to show beside these.
         seed: The same seed gives the same result.
-        jobs: How many processes to use.
+        jobs: How many processes to use. By default every core, once that pays.
     """
     generator = stream(seed, _FOLD_STREAM)
-    jobs = check_count("jobs", 1 if jobs is None else jobs, 1, MAX_JOBS)
+    jobs = None if jobs is None else check_count("jobs", jobs, 1, MAX_JOBS)
     claims = _read("claims", claims, Sequence[Claim])
     if not 0 < _read("level", level, float) < 1:
         raise InputError(f"level must be between 0 and 1, as in 0.95, not {level}")

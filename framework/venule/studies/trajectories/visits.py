@@ -60,6 +60,10 @@ class Visits:
     units: Mapping[str, str]
     cautions: tuple[str, ...]
 
+    def for_saving(self) -> "Visits":
+        """Without the table's columns, since those that were not used may name the patients."""
+        return attrs.evolve(self, table=self.table[[]])
+
     @property
     def measures(self) -> list[str]:
         return list(self.moments.columns)
