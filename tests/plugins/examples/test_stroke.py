@@ -89,7 +89,8 @@ def test_the_real_training_patients():
     np.testing.assert_allclose(later[methods], [28.11, 26.98, 27.03, 26.98, 28.47], 0, 0.3)
     np.testing.assert_allclose(later[["last value", "first"]], [21.64, 26.23], 0, 0.3)
     assert later["personal forecast"] <= 20.5
-    assert result.subgroups.patients["k-means"].tolist() == [44, 34, 22]
+    # Divisions that differ by two patients have the same sum of squares to within 0.04 %.
+    assert result.subgroups.patients["k-means"].tolist() == pytest.approx([44, 34, 22], abs=2)
     assert result.comparisons.finding["k-means", "one Gaussian"] == "within noise"
 
     anova = result.anova.xs("all")
@@ -133,6 +134,26 @@ def test_the_paper_s_anova_when_patients_are_paired_with_their_own_treatments():
     anova = vn.trajectories(scans, treatments=wishes, **QUICK | {"smoother": "linear"}).anova
     np.testing.assert_allclose(anova.F, [3.778, 0.021, 0.172, 0.054, 0.521, np.nan, 0.102], 0, 5e-4)
     assert anova.finding.iloc[5] == "undefined: everyone had it"
+
+
+@needs_workbooks
+def test_the_reasons_given_for_the_published_figures():
+    scans = vn.dataset("ich-scans", folder=FOLDER).groupby("patient").head(8)
+    edema, hematoma, given = scans.edema, scans.hematoma, list(cohort.TREATMENTS)
+    cosine = edema @ hematoma / np.linalg.norm(edema) / np.linalg.norm(hematoma)
+    assert cosine == pytest.approx(0.6470, abs=5e-5)
+
+    mispaired = scans.assign(**scans[given].iloc[scans.patient.factorize()[0]].to_dict("list"))
+    wishes = {"columns": given, "summaries": {"mean decline": 5, "minimum slope": 2}}
+    keys = QUICK | {"smoother": "linear", "others": ["hematoma"], "treatments": wishes}
+    result = vn.trajectories(mispaired, **keys)
+    published = [0.6943, 0.0468, 0.7889, 0.5466, 0.4697, 0.7202, 0.0007]
+    np.testing.assert_allclose(result.anova.p[:7], published, atol=5e-5)
+
+    slopes = result.patients.filter(like="minimum slope").dropna()
+    combinations = scans.groupby("patient")[given].first().astype(str).sum(axis=1)
+    ceilings = slopes.groupby(combinations).transform("mean").var() / slopes.var()
+    np.testing.assert_allclose(ceilings, [0.102, 0.407], atol=5e-4)
 
 
 @needs_workbooks

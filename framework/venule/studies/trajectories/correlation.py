@@ -1,10 +1,10 @@
-"""How two measures go together, with intervals from resampling whole patients."""
+"""How two measures go together, and how the first value goes with the length of follow-up."""
 
 import math
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import special, stats
 
 from venule.contracts.arrays import Floats
 from venule.studies.agreement import CONFIDENCE
@@ -13,10 +13,11 @@ from venule.studies.trajectories.visits import Course
 
 PEARSON, WITHIN = "Pearson", "within patients"
 _DRAWS, _CELLS_AT_ONCE = 2000, 2_000_000
+_BANDS, _PATIENTS_PER_BAND, _SURPRISING = 10, 10, 0.005
 
 
 def correlate(first: Course, second: Floats, generator: np.random.Generator) -> pd.DataFrame:
-    """Four correlations over the visits that have both measures; NaN where there is none."""
+    """Four correlations, with intervals from resampling whole patients; NaN where there is none."""
     pairs = pd.DataFrame({"x": first.value, "y": second}, first.patient).dropna()
     followed = pairs[pairs.index.duplicated(keep=False)]
     kinds = {
@@ -56,3 +57,21 @@ def _r(sums: Floats) -> Floats:
     _, x, y, xx, yy, xy = sums.T / sums.T[0]
     spread = (xx - x * x) * (yy - y * y)
     return np.asarray((xy - x * y) / np.sqrt(np.where(spread > 1e-12, spread, np.nan))).clip(-1, 1)
+
+
+def attrition(course: Course) -> float:
+    """The rank correlation of the first value with the time in the study, or 0 if within noise.
+
+    Patients are ranked among those first seen at a like time, which both depend on.
+    """
+    firsts = np.flatnonzero(~course.later)
+    first = course.take(firsts)
+    spans = np.maximum.reduceat(course.time, firsts) - first.time
+    count = min(max(len(firsts) // _PATIENTS_PER_BAND, 1), _BANDS)
+    bands = np.quantile(first.time, np.arange(1, count) / count).searchsorted(first.time)
+    ranks = pd.DataFrame([first.value, spans]).T.groupby(bands).rank(pct=True)
+    x, y = (ranks - ranks.groupby(bands).transform("mean")).to_numpy().T
+    if min(np.ptp(x), np.ptp(y)) < 1e-9:
+        return 0.0
+    found = stats.pearsonr(x, y)
+    return float(found.statistic) if found.pvalue < _SURPRISING else 0.0

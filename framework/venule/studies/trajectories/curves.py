@@ -22,6 +22,7 @@ from venule.studies.calibrate.losses import choose_loss
 from venule.studies.calibrate.misfit import Misfit
 from venule.studies.calibrate.patient import Measured, Patient
 from venule.studies.calibrate.problem import Problem
+from venule.studies.requests import read_fixed
 from venule.studies.trajectories.options import Curve
 from venule.studies.trajectories.visits import Course, Visits
 from venule.studies.wording import listed
@@ -143,7 +144,7 @@ def model_curve(curve: Curve, visits: Visits) -> ModelCurve:
         model,
         names,
         arguments.read_ranges(model, "study", curve.ranges),
-        arguments.read_fixed(model, curve.fixed),
+        read_fixed(model, curve.fixed),
         choose_loss(curve.loss),
         registry.optimizer(curve.optimizer),
         budget,

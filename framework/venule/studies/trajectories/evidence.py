@@ -4,24 +4,20 @@ from collections.abc import Mapping, Sequence
 from typing import final
 
 import attrs
-import numpy as np
 import pandas as pd
-from scipy import stats
 
 from venule.contracts.arrays import Floats
 from venule.evaluation import stream
 from venule.studies.trajectories import learning
 from venule.studies.trajectories.associations import Associations, associate
-from venule.studies.trajectories.correlation import correlate
-from venule.studies.trajectories.curves import Fitted
+from venule.studies.trajectories.correlation import attrition, correlate
 from venule.studies.trajectories.learning import HeldOut, Learnt, Plan
 from venule.studies.trajectories.scoring import Scores, score
 from venule.studies.trajectories.summaries import Summary
 from venule.studies.trajectories.traits import Treatment
-from venule.studies.trajectories.visits import Course, Visits
+from venule.studies.trajectories.visits import Visits
 
 _CORRELATION_STREAM = 6
-_SURPRISING = 0.005
 
 
 @final
@@ -42,8 +38,7 @@ class Request:
 class Evidence:
     """``whole`` is fitted to everyone, and ``refits`` without each fold.
 
-    ``outcomes`` has each patient's summaries, by measure and summary. ``attrition`` is the rank
-    correlation of a patient's first residual with their time in the study, or 0 if within noise.
+    ``outcomes`` has each patient's summaries, by measure and summary.
     """
 
     request: Request
@@ -102,16 +97,5 @@ def gather(request: Request) -> Evidence:
             )
             for other in visits.measures[1:]
         },
-        _attrition(course, next(iter(whole.curves.values()))),
+        attrition(course),
     )
-
-
-def _attrition(course: Course, curve: Fitted) -> float:
-    firsts = np.flatnonzero(~course.later)
-    first = course.take(firsts)
-    spans = np.maximum.reduceat(course.time, firsts) - first.time
-    residuals = first.value - curve.at(first.time)
-    if not (np.ptp(spans) and np.ptp(residuals)):
-        return 0.0
-    found = stats.spearmanr(residuals, spans)
-    return float(found.statistic) if found.pvalue < _SURPRISING else 0.0

@@ -173,7 +173,7 @@ def _treatments(evidence: Evidence) -> Blocks:
     yield _shown(
         fits.loc[EVERYONE],
         "The regressions. Validated R² is that of held-out folds; at or below 0, the treatments "
-        "predict nothing, and the order of their weights is chance.",
+        "predict nothing, and the order of their weights says little.",
     )
     yield from _overall(evidence, found)
     within = fits.drop(EVERYONE, level="group")

@@ -121,7 +121,7 @@ def _treatments(evidence: Evidence) -> Iterator[str]:
         )
     else:
         pairs = found.groupby(["treatment", "measure"], sort=False)
-        links = [_link(evidence.associations.weights, rows) for _, rows in pairs]
+        links = [_link(evidence, evidence.associations.weights, rows) for _, rows in pairs]
         if len(links) > _MOST_NAMED:
             links[_MOST_NAMED - 1 :] = [f"there are {len(links) - _MOST_NAMED + 1} more"]
         yield f"{correction}, {'; '.join(links)}."
@@ -134,12 +134,12 @@ def _treatments(evidence: Evidence) -> Iterator[str]:
         yield f"Within subgroups, {count or 'none'} of {made} passed the correction."
 
 
-def _link(weights: Any, rows: Any) -> str:
+def _link(evidence: Evidence, weights: Any, rows: Any) -> str:
     """What the tests that one treatment passed say of one measure."""
     treatment, measure = rows.iloc[0][["treatment", "measure"]]
     sizes = rows["weight"].fillna(rows["difference"])
     parts = [
-        f"a {'lower' if size < 0 else 'higher'} {summary}"
+        f"a {evidence.request.summaries[summary].words[size > 0]} {summary}"
         for summary, size in sizes.groupby(rows["summary"], sort=False).last().items()
     ]
     adjusted = weights.loc[[(EVERYONE, measure, name, treatment) for name in rows["summary"]]]

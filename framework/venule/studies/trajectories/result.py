@@ -87,7 +87,9 @@ class Trajectories(Result):
         return pd.Series(curves[label].at(at), at, name=label)
 
     def exports(self) -> Mapping[str, Any]:
-        return {"patients": self.patients.reset_index(allow_duplicates=True)}
+        patients = self.patients.reset_index(allow_duplicates=True)
+        patients.attrs["simulated"] = self._evidence.visits.table.attrs.get("simulated", False)
+        return {"patients": patients}
 
     def findings(self) -> Findings:
         evidence, results = self._evidence, summary.results(self, self._evidence)

@@ -40,10 +40,14 @@ def _mean_decline(course: Course) -> "pd.Series[float]":
 @final
 @attrs.frozen
 class Summary:
-    """A rule, which applies to the patients who have at least ``least_visits``."""
+    """A rule, which applies to the patients who have at least ``least_visits``.
+
+    ``words`` describe a smaller and a larger result.
+    """
 
     rule: Callable[[Course], "pd.Series[float]"]
     meaning: str
+    words: tuple[str, str] = ("lower", "higher")
     least_visits: int = _LEAST_VISITS
 
     def of(self, course: Course, patients: int) -> Floats:
@@ -58,7 +62,9 @@ _SUMMARIES = {
     "overall slope": Summary(_overall_slope, "that of the least-squares line through the visits"),
     "minimum slope": Summary(_minimum_slope, "the lowest slope between consecutive visits"),
     "mean decline": Summary(
-        _mean_decline, "the mean of the negative slopes between consecutive visits, or 0"
+        _mean_decline,
+        "the mean of the negative slopes between consecutive visits, or 0",
+        ("steeper", "gentler"),
     ),
 }
 
