@@ -53,8 +53,14 @@ def averaged(patient: Patient, model: Model, recorded: set[str]) -> Patient:
 
     ``recorded`` names the drives that share the signals' clock.
     """
-    lead = next((one for one in patient.measured if one.times is not None), None)
-    beats = find_beats(lead) if lead and recorded == set(patient.drives) else None
+    leads = [one for one in patient.measured if one.times is not None][:1]
+    if leads:  # a drive sets the period, so it shows the beats best
+        leads[:0] = (Measured(name, one.values, one.times) for name, one in patient.drives.items())
+    beats = (
+        next(filter(None, map(find_beats, leads)), None)
+        if recorded == set(patient.drives)
+        else None
+    )
     if beats is None:
         return patient
     drives = {}
@@ -104,7 +110,7 @@ def find_beats(signal: Measured) -> Beats | None:
     rises = _rises(np.interp(grid, signal.times, signal.values))
     if len(rises) < 2:
         return None
-    rises = np.interp(rises, np.arange(len(grid)), grid)
+    rises = grid[0] + rises * (grid[1] - grid[0])
     gaps = np.diff(rises)
     usual = float(np.quantile(gaps, 0.5, method="lower"))
     regular = np.abs(gaps - usual) <= _IRREGULAR * usual
@@ -133,14 +139,24 @@ def _rises(values: Floats) -> Floats:
     if not lags.size:
         return np.empty(0)
     lag = lags[(found["prominences"] >= 0.6 * found["prominences"].max()).argmax()]
-    slope = ndimage.gaussian_filter1d(values, max(lag / 50, 1), order=1)
+    blur = max(lag / 50, 1)
+    slope = ndimage.gaussian_filter1d(values, blur, order=1)
     peaks, found = signal.find_peaks(slope, height=0, distance=max(0.55 * lag, 1))
     if not peaks.size:
         return np.empty(0)
     peaks = peaks[found["peak_heights"] >= 0.4 * np.quantile(found["peak_heights"], 0.7)]
     before, top, after = slope[peaks - 1], slope[peaks], slope[peaks + 1]
     bend = 2 * top - before - after
-    return np.asarray(peaks + (after - before) / (2 * np.where(bend > 0, bend, np.inf)))
+    rises: Floats = peaks + (after - before) / (2 * np.where(bend > 0, bend, np.inf))
+    # The smoothing displaces a rise at either end of the recording, and with it the period.
+    for end, inner in ((0, 1), (-1, -2)) if len(rises) > 1 else ():
+        if min(rises[end], len(values) - 1 - rises[end]) < 4 * blur:
+            at = np.arange(len(values))
+            near = at[np.abs(at - rises[end]) < lag / 4]
+            tried = rises[end] + blur * np.linspace(-4, 4, 321)
+            moved = np.interp(near + rises[inner] - tried[:, None], at, values)
+            rises[end] = tried[(moved - values[near]).var(axis=1).argmin()]
+    return rises
 
 
 def _distances(beats: Beats, signal: Measured) -> Floats:

@@ -15,6 +15,7 @@ from scipy import special
 from venule.contracts.arrays import Bools, Floats
 from venule.contracts.distributions import Uniform
 from venule.studies.calibrate.descent import Descent
+from venule.studies.calibrate.drives import shaken
 from venule.studies.calibrate.fitting import Fit
 from venule.studies.calibrate.linear import WIDEST, Linear, differentiate, stencil_runs
 from venule.studies.calibrate.noise import Noise
@@ -106,6 +107,10 @@ def _linearise(fit: Fit) -> _Linearised:
         curvature[noise.group.rows] = noise.curvature
     linear = Linear(fit.slopes, fit.scale / np.sqrt(curvature))
     half, guessed = _half_widths(linear, fit.noises)
+    if len(changes := shaken(fit.misfit, fit.point, fit.predictions)):
+        moves = (changes * np.sqrt(curvature) / fit.scale) @ linear.influence.T
+        quantile = special.stdtrit(len(moves), (1 + CONFIDENCE) / 2)
+        half = np.hypot(half, quantile * np.sqrt((moves**2).mean(axis=0)))
     # At a bound the best point is not the best of the linear model, whose spread this is.
     weights = fit.misfit.problem.loss.weights(fit.residuals) / curvature
     centre = fit.point + linear.step(fit.residuals * np.sqrt(curvature), weights)

@@ -1,12 +1,13 @@
 """A model's prediction of one patient's measurements, as a function of what is unknown."""
 
+from collections.abc import Mapping
 from typing import final
 
 import numpy as np
 
 from venule.contracts.arrays import Floats
 from venule.contracts.distributions import Distribution, Uniform
-from venule.contracts.model import Batch, Outcome
+from venule.contracts.model import Batch, Drive, Outcome
 from venule.contracts.search_box import SearchBox
 from venule.evaluation import evaluate, evaluate_here, require_survivors, row_seeds
 from venule.studies.calibrate.patient import Patient, Unusable
@@ -29,7 +30,7 @@ class Misfit:
     """
 
     def __init__(self, problem: Problem, patient: Patient, generator: np.random.Generator) -> None:
-        self.problem, self.patient, self._seed = problem, patient, int(row_seeds(generator, 1)[0])
+        self.problem, self.patient, self.seed = problem, patient, int(row_seeds(generator, 1)[0])
         self.values = patient.values
         self.runs = 0
         unknowns = problem.unknowns(patient)
@@ -69,15 +70,15 @@ class Misfit:
         """The predictions at (k, d) points, (k, measurements); NaN where a run failed."""
         return self.predictions(self.run(points))
 
-    def run(self, points: Floats) -> Outcome:
-        """The model's outcome at (k, d) points."""
+    def run(self, points: Floats, drives: Mapping[str, Drive] | None = None) -> Outcome:
+        """The model's outcome at (k, d) points, under the patient's drives or these."""
         actual = self.box.to_units(points)
         rows = self._row.repeat(len(points), axis=0)
         rows[:, self._columns] = actual[:, : len(self._columns)]
         times = self._times
         if times is not None and self.names[-1] == SHIFT:
             times = times - actual[:, -1:]
-        return self._evaluate(rows, times)
+        return self._evaluate(rows, times, drives)
 
     def predictions(self, outcome: Outcome) -> Floats:
         """The values of an outcome that correspond to the measurements."""
@@ -91,9 +92,11 @@ class Misfit:
         ]
         return np.concatenate(columns, axis=1)
 
-    def _evaluate(self, rows: Floats, times: Floats | None) -> Outcome:
-        seeds = np.full(len(rows), self._seed)
-        batch = Batch(rows, self._signals, times, self.patient.drives, seeds)
+    def _evaluate(
+        self, rows: Floats, times: Floats | None, drives: Mapping[str, Drive] | None = None
+    ) -> Outcome:
+        seeds = np.full(len(rows), self.seed)
+        batch = Batch(rows, self._signals, times, drives or self.patient.drives, seeds)
         self.runs += len(rows)
         if self.problem.jobs > 1:
             return evaluate(self.problem.model, batch, self.problem.jobs)
@@ -120,7 +123,7 @@ class Misfit:
         return period, float(lags[match.argmax()] + period / 2) % period - period / 2
 
     def _spread_rows(self) -> Floats:
-        shares = np.random.default_rng(self._seed).random((len(self._columns), 16))
+        shares = np.random.default_rng(self.seed).random((len(self._columns), 16))
         rows = self._row.repeat(shares.shape[1], axis=0)
         for column, law, share in zip(self._columns, self.ranges, shares, strict=True):
             rows[:, column] = law.quantile(share)

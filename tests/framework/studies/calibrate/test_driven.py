@@ -10,19 +10,19 @@ from venule.errors import InputError
 R, C, Z, PERIOD = 1.0, 1.5, 0.05, 0.8
 
 
-def beat(closed=True):
+def beat(samples=81):
     fine = np.arange(4096) / 4096 * PERIOD
     flow = np.where(fine < 0.3, 400 * np.sin(np.pi * fine / 0.3), 0)
     omega = 2 * np.pi * np.fft.rfftfreq(4096, fine[1])
     pressure = np.fft.irfft(np.fft.rfft(flow) * (Z + R / (1 + 1j * omega * R * C)))
-    time = 0.01 * np.arange(80 + closed)
+    time = 0.01 * np.arange(samples)
     sampled = (np.interp(time, fine, values, period=PERIOD) for values in (flow, pressure))
     return pd.DataFrame(dict(zip(["time", "flow", "pressure"], [time, *sampled], strict=True)))
 
 
-@pytest.mark.parametrize("closed", [True, False])
-def test_a_beat_may_lack_its_closing_sample(closed):
-    table = beat(closed)
+@pytest.mark.parametrize("samples", [80, 81])
+def test_a_beat_may_lack_its_closing_sample(samples):
+    table = beat(samples)
     exact = vn.calibrate("windkessel", table, budget=1000)
     np.testing.assert_allclose(exact.parameters.loc[0], [R, C, Z], rtol=2e-3)
     assert exact.evaluations <= 1000
@@ -50,3 +50,16 @@ def test_headings_give_units(saved, tmp_path):
 def test_a_repeated_time_is_named():
     with pytest.raises(InputError, match=r'row \d+, column "flow": its time has a value already'):
         vn.calibrate("windkessel", pd.concat([beat(), beat()[:1]]))
+
+
+def test_intervals_allow_for_the_noise_of_the_flow():
+    table = pd.concat([beat().assign(id=number) for number in range(30)])
+    table[["flow", "pressure"]] += np.random.default_rng(0).normal(0, [5, 1], (len(table), 2))
+    fit = vn.calibrate("windkessel", table, patient="id", jobs=1)
+    assert ((fit.low.R < R) & (fit.high.R > R)).mean() > 0.8
+
+
+@pytest.mark.parametrize("samples", [113, 160])
+def test_a_recording_that_starts_on_a_rise_keeps_its_period(samples):
+    fit = vn.calibrate("windkessel", beat(samples))
+    np.testing.assert_allclose(fit.parameters.loc[0], [R, C, Z], rtol=2e-3)
