@@ -15,7 +15,7 @@ from venule.studies.compare.indices import Truth
 from venule.studies.compare.methods import Field
 from venule.studies.compare.standings import Standings
 from venule.studies.compare.trial import OK, UNUSABLE, Trial
-from venule.studies.predict.uncertainty import holm
+from venule.studies.significance import holm
 
 CELL = ["problem", "seed", "budget"]
 """The columns that the runs of one contest share."""

@@ -17,8 +17,9 @@ from venule.studies.predict.methods import Method, examined
 from venule.studies.predict.metrics import METRICS, Scoring
 from venule.studies.predict.options import Importance
 from venule.studies.predict.trials import Bench, Trial
-from venule.studies.predict.uncertainty import Resampled, Resampler, holm
+from venule.studies.predict.uncertainty import Resampled, Resampler
 from venule.studies.predict.validation import Validation
+from venule.studies.significance import holm
 
 BETTER, WORSE, NOISE = "better", "worse", "within noise"
 

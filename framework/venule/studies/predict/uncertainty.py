@@ -8,7 +8,6 @@ set's variance is estimated from how the errors change between repeats, whose tr
 in one part in k. With a single repeat, the variance is doubled.
 """
 
-from collections.abc import Sequence
 from typing import final
 
 import attrs
@@ -122,11 +121,3 @@ class Resampler:
             overlap = min(overlap, folds * shifts.var(axis=1, ddof=1).mean())
         variance = shifts.mean(axis=1).var() + overlap
         return value, float(np.sqrt(variance * (count + 1) / (count - 1)))
-
-
-def holm(p_values: Sequence[float]) -> Floats:
-    """P values adjusted for their number, by Holm's method."""
-    p = np.array(p_values, dtype=float)
-    order = p.argsort()
-    p[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
-    return p

@@ -9,7 +9,7 @@ import pandas as pd
 
 from venule.contracts.arrays import Bools, Floats, Ints
 from venule.studies.agreement import CONFIDENCE
-from venule.studies.predict.uncertainty import holm
+from venule.studies.significance import holm
 from venule.studies.trajectories.regression import regress, validated_r2
 from venule.studies.trajectories.traits import Treatment
 

@@ -12,7 +12,8 @@ from venule.contracts.estimator import Forecast
 from venule.studies.agreement import CONFIDENCE
 from venule.studies.predict.cohort import LEAST_PATIENTS
 from venule.studies.predict.metrics import Scoring
-from venule.studies.predict.uncertainty import Resampled, Resampler, holm
+from venule.studies.predict.uncertainty import Resampled, Resampler
+from venule.studies.significance import holm
 from venule.studies.trajectories.learning import CARRIED, CONSTANT, FORECAST, HeldOut, Plan
 from venule.studies.trajectories.visits import Course
 

@@ -9,7 +9,7 @@ from sklearn import metrics
 
 from venule.studies.predict.metrics import Cutoff, Scoring
 from venule.studies.predict.trials import shuffled_rows
-from venule.studies.predict.uncertainty import Resampler, holm
+from venule.studies.predict.uncertainty import Resampler
 
 
 def measured(scoring, predicted, folds, weights):
@@ -88,10 +88,6 @@ def test_overlapping_training_sets_raise_few_false_alarms():
         learnt = resampler.resample(np.column_stack([1 - p, p])[None])
         alarms += resampler.difference(learnt, constant, "auc")["p"] < 0.05
     assert alarms <= 0.05 * 150
-
-
-def test_holm():
-    assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
