@@ -87,15 +87,21 @@ def describe(hint: Any) -> str:
         return " or ".join(words)
     origin, inside = get_origin(hint) or hint, get_args(hint)
     if origin is Annotated:
-        mark = component(hint)
-        return f'a {mark.kind}\'s name or {{ use = "name", … }}' if mark else describe(inside[0])
+        if mark := component(hint):
+            return f'{one(mark.kind)}\'s name or {{ use = "name", … }}'
+        return describe(inside[0])
     if origin is Literal:
         return " or ".join(map(shown, inside))
     if is_list(hint):
         return f"a list of {len(inside)} values" if is_fixed(hint) else "a list"
     if is_table(hint) or attrs.has(origin) or hasattr(origin, "columns"):
         return "a table"
-    return _WORDS.get(origin) or f"a {getattr(origin, '__name__', origin)}"
+    return _WORDS.get(origin) or one(str(getattr(origin, "__name__", origin)))
+
+
+def one(noun: str) -> str:
+    """The noun with its indefinite article."""
+    return f"{'an' if noun[0].lower() in 'aeio' else 'a'} {noun}"
 
 
 def _is_union(hint: Any) -> bool:

@@ -11,7 +11,7 @@ from venule.contracts.optimizer import Optimizer
 from venule.contracts.surrogate import Surrogate
 from venule.discovery import Offer, catalogue
 from venule.errors import InputError
-from venule.hints import Component
+from venule.hints import Component, one
 
 _CONTRACTS: Mapping[str, type] = {
     "model": Model,
@@ -84,7 +84,7 @@ def _resolve(kind: str, spec: object, extra: Mapping[str, Any]) -> object:
     _check_contract(kind, spec)
     if extra:
         raise InputError(
-            f"options ({', '.join(extra)}) go with the name of a {kind}; "
+            f"options ({', '.join(extra)}) go with the name of {one(kind)}; "
             f"give them to {type(spec).__name__} when you make it"
         )
     return spec
@@ -96,7 +96,7 @@ def _make(
     given = {**(spec if isinstance(spec, Mapping) else {"use": spec}), **extra}
     name = given.pop("use", None)
     if not isinstance(name, str | None):
-        raise InputError(f'"use" must be the name of a {kind}, not {name!r}')
+        raise InputError(f'"use" must be the name of {one(kind)}, not {name!r}')
     offer = catalogue().find(kind, name)
     target = offer.load()
     with blame.at(f'{kind} "{offer.name}"'):

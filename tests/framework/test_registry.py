@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import venule as vn
-from venule import discovery, registry
+from venule import discovery, hints, registry
 
 PLUGIN = """
 from venule.hookspecs import Entry, hookimpl
@@ -137,3 +137,10 @@ def test_listing_imports_nothing_numerical(project, command):
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "venule.cli" in imported
     assert not imported & {"numpy", "scipy", "pandas", "numba", "matplotlib", "own_parts"}
+
+
+def test_a_kind_gets_its_own_article():
+    assert hints.describe(registry.OptimizerLike).startswith("an optimizer's name")
+    assert hints.describe(registry.ModelLike).startswith("a model's name")
+    with pytest.raises(vn.InputError, match="the name of an estimator"):
+        vn.estimator({"use": 3})
