@@ -13,6 +13,7 @@ from sklearn.utils import Tags, get_tags
 from venule.contracts.arrays import Floats, Ints
 from venule.discovery import catalogue
 from venule.estimation import Learner, Preparer, fit
+from venule.estimation.options import seeded
 from venule.estimation.tuning import Tuned
 
 _CALIBRATION_FOLDS = 3
@@ -84,14 +85,9 @@ def adapted(estimator: Any) -> Any:
 
 def ready(estimator: Any, seed: int) -> Any:
     """An `adapted` copy that repeats itself and starts no workers of its own."""
-    changes = {}
-    for key, value in estimator.get_params(deep=True).items():
-        name = key.rpartition("__")[2]
-        if name == "random_state" and value is None:
-            changes[key] = seed % 2**32
-        elif name == "n_jobs" and value is not None:
-            changes[key] = 1
-    return adapted(clone(estimator).set_params(**changes))
+    options = estimator.get_params()
+    parallel = [k for k in options if k.split("__")[-1] == "n_jobs" and options[k] is not None]
+    return adapted(seeded(clone(estimator), seed % 2**32).set_params(**dict.fromkeys(parallel, 1)))
 
 
 def _reads_tables(part: Any) -> bool:
