@@ -6,6 +6,7 @@ from typing import Literal, final
 import attrs
 
 from venule.prediction.selection import Rule
+from venule.studies.published import Published
 
 
 @final
@@ -29,17 +30,13 @@ class Importance:
 
 @final
 @attrs.frozen
-class Reference:
+class Reference(Published):
     """Published values to show beside a study's own.
 
     Attributes:
-        source: What to call them, such as "the paper".
-        note: What a reader should know about the comparison.
         scores: For each method, its published value of some metrics. A method need not be ours.
         ranking: The published order of the inputs, the most important first.
     """
 
-    source: str = "the reference"
-    note: str = ""
     scores: Mapping[str, Mapping[str, float]] = attrs.field(factory=dict)
     ranking: Sequence[str] = ()

@@ -8,6 +8,7 @@ import attrs
 
 from venule.errors import InputError, unknown
 from venule.evaluation import check_budget, check_count
+from venule.studies.published import Published
 from venule.studies.requests import read_names
 
 _Table = TypeVar("_Table", "SubsetRequest", "Reference")
@@ -38,12 +39,10 @@ class SubsetRequest:
 
 @final
 @attrs.frozen
-class Reference:
+class Reference(Published):
     """Published values to show beside a study's own.
 
     Attributes:
-        source: What to call them, such as "the paper".
-        note: What a reader should know about the comparison.
         indices: For each parameter of the published subset, its largest first-order and its
             largest total index over the outputs.
         surrogate_r: The published correlation of the surrogate with the model.
@@ -52,8 +51,6 @@ class Reference:
         runs: The published number of model runs for each method.
     """
 
-    source: str = "the reference"
-    note: str = ""
     indices: Mapping[str, Sequence[float]] = attrs.field(factory=dict)
     surrogate_r: float | None = None
     subset_r: float | None = None
