@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from venule.contracts.findings import Table
-from venule.experiment import Experiment, Finished
+from venule.experiment import Experiment, Finished, archive
 from venule.experiment.plan import FORMAT, versions
 from venule.report import formats, page
 from venule.report.folder import OutputFolder
@@ -39,7 +39,7 @@ def cautions(experiment: Experiment, finished: Sequence[Finished]) -> list[str]:
 def write(folder: OutputFolder, experiment: Experiment, finished: Sequence[Finished]) -> Path:
     """Write the results of the finished steps, and return the path of the report."""
     frames, homes = _tables(finished)
-    files = _files(finished)
+    files = {**_files(finished), archive.ARCHIVE: archive.as_bytes(finished)}
     names = folder.free_names([_REPORT, _SUMMARY, _EXPERIMENT, *frames, *files])
     doubts = cautions(experiment, finished)
     table_files = {table: names[file] for table, file in homes.items()}

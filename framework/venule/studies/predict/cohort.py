@@ -11,7 +11,7 @@ from venule.contracts.arrays import Floats, Ints
 from venule.errors import InputError
 from venule.estimation.preparer import MOST_CATEGORIES
 from venule.estimation.tails import ordinary_range
-from venule.prediction.identifiers import names_patients
+from venule.prediction.identifiers import names_identifiers, names_patients
 from venule.prediction.inputs import holds_text, read_categories, read_numbers
 from venule.prediction.predictor import Label
 from venule.studies.predict import leaks
@@ -57,6 +57,15 @@ class Cohort:
     def unit(self) -> str:
         """The target's unit."""
         return self.units.get(self.target, "")
+
+    @property
+    def ids(self) -> list[Any]:
+        """The columns that say whose each row is."""
+        return [name for name in self.table if name == self.patient or names_identifiers(name)]
+
+    def for_saving(self) -> "Cohort":
+        """Without the columns that were not used, which may name the patients."""
+        return attrs.evolve(self, table=self.table[self.ids])
 
     def labelled(self, truth: Any) -> "pd.Series[Any]":
         """Values of the target as an estimator takes them, with classes by their own labels."""

@@ -100,13 +100,13 @@ def evaluate(
         final: The method to keep, if not the one that scores best.
         reference: Published values to show beside the results.
         seed: The same seed gives the same result.
-        jobs: How many processes to use.
+        jobs: How many processes to use. By default every core, once that pays.
     """
     given = lining_up.resolve(estimators)
     wishes = _read("importance", importance, Importance | None) or Importance()
     published = _read("reference", reference, Reference | None)
     only = _read("only", only or {}, Mapping[str, Sequence[str]])
-    workers = check_count("jobs", 1 if jobs is None else jobs, 1, MAX_JOBS)
+    workers = None if jobs is None else check_count("jobs", jobs, 1, MAX_JOBS)
     shuffles = check_count("shuffles", shuffles, 0, _MOST_SHUFFLES)
     generator = stream(seed, _FOLD_STREAM)
     _check_one_design(folds, repeats, split, test, site)

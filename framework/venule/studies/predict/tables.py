@@ -8,7 +8,6 @@ import pandas as pd
 from venule.contracts.arrays import Ints
 from venule.prediction import Predictor
 from venule.prediction.answers import answered
-from venule.prediction.identifiers import names_identifiers
 from venule.prediction.predictor import called
 from venule.studies.predict.cohort import Cohort
 from venule.studies.predict.evidence import Evidence
@@ -70,8 +69,7 @@ def _answers(evidence: Evidence, label: str, values: Any) -> list[tuple[str, Any
 
 
 def _beside_ids(cohort: Cohort, rows: Ints, columns: list[tuple[str, Any]]) -> pd.DataFrame:
-    table = cohort.table
-    ids = [name for name in table if name == cohort.patient or names_identifiers(name)]
+    table, ids = cohort.table, cohort.ids
     first = [(str(name), table[name].to_numpy()[rows]) for name in ids] or [("row", rows + 1)]
     names, values = zip(*first, *columns, strict=True)
     frame = pd.DataFrame(dict(enumerate(values)), table.index[rows])
