@@ -10,53 +10,50 @@ from numpy.typing import ArrayLike
 
 from venule.contracts.arrays import Floats
 from venule.contracts.distributions import Uniform
-from venule.contracts.optimizer import Objective, Optimizer
+from venule.contracts.optimizer import Optimizer
 from venule.errors import InputError
 from venule.evaluation import stream
-from venule.testing.checks import Arrays, Fault, check, require
+from venule.studies.refereeing import Foul, Refereed
+from venule.testing.checks import Arrays, Fault, check, require, require_same
 from venule.testing.methods import check_seeds, check_workers
 
 _OPTIMUM = np.array([-0.6, 0.5, -0.3])
 _BUDGET = 300
-_MOST_IDLE_CALLS = 1000
+_OTHER_REACH = 64  # a power of two, so that scaling by it is exact
 _BIAS_DIMENSION, _BIAS_BUDGET, _BIAS_SEEDS = 6, 1000, 3
 _SOLVED, _BIASED = 1e-8, 100  # values that count as equal, and the ratio that is worth a note
 
 
-class _Stop(BaseException):
-    """Ends a search that would never end. Not an `Exception`, which a plugin might swallow."""
-
-
 @final
-class _Watched(Objective):  # type: ignore[misc]
-    """An objective over the box itself, which records the points as the optimizer gave them."""
+class _Watched(Refereed):  # type: ignore[misc]
+    """Records the points as the optimizer gave them. ``misfit`` takes them in the box.
+
+    The function's own units run from −``reach`` to ``reach``.
+    """
 
     def __init__(
-        self, misfit: Callable[[Floats], Floats], dimension: int, budget: int, residuals: bool
+        self,
+        misfit: Callable[[Floats], Floats],
+        dimension: int,
+        budget: int,
+        residuals: bool,
+        reach: float = 1,
     ) -> None:
         def function(points: Floats) -> Floats:
             self._spent += len(points)
             if self._spent > budget:
-                raise _Stop(f"It evaluated {self._spent} points on a budget of {budget}.")
-            return misfit(points) if residuals else (misfit(points) ** 2).sum(axis=1)
+                raise Foul(f"evaluated {self._spent} points on a budget of {budget}")
+            found = misfit(points / reach)
+            return found if residuals else (found**2).sum(axis=1)
 
-        super().__init__(function, [Uniform(-1, 1)] * dimension, budget, has_residuals=residuals)
-        self._spent = self._idle_calls = 0
+        ranges = [Uniform(-reach, reach)] * dimension
+        super().__init__(function, ranges, budget, has_residuals=residuals)
+        self._spent = 0
         self.asked: list[Floats] = []
 
-    def __call__(self, points: Floats) -> Floats:
-        return super().__call__(self._watch(points))
-
-    def residuals(self, points: Floats) -> Floats:
-        return super().residuals(self._watch(points))
-
-    def _watch(self, points: Floats) -> Floats:
-        if len(points) and np.shape(points)[1:] != (self.dimension,):
-            raise _Stop(f"It gave the shape {np.shape(points)} in {self.dimension} dimensions.")
-        self._idle_calls = 0 if self.remaining and len(points) else self._idle_calls + 1
-        if self._idle_calls > _MOST_IDLE_CALLS:
-            raise _Stop(f"It called {_MOST_IDLE_CALLS:,} times with no budget left or no points.")
-        self.asked.append(np.array(points[: self.remaining]).reshape(-1, self.dimension))
+    def inspect(self, points: Floats) -> Floats:
+        allowed = super().inspect(points)[: self.remaining]
+        self.asked.append(np.array(allowed).reshape(-1, self.dimension))
         return points
 
 
@@ -81,17 +78,18 @@ class Subject:
         dimension: int = len(_OPTIMUM),
         budget: int = _BUDGET,
         seed: int = 0,
+        reach: float = 1,
     ) -> _Watched:
-        return self._search(_Watched(misfit, dimension, budget, self.needs_residuals), seed)
+        return self._search(_Watched(misfit, dimension, budget, self.needs_residuals, reach), seed)
 
-    def results(self) -> Arrays:
-        return {"the points": np.vstack(self.search(_bowl).asked)}
+    def results(self, seed: int = 0, reach: float = 1) -> Arrays:
+        return {"the points": np.vstack(self.search(_bowl, seed=seed, reach=reach).asked)}
 
     def _search(self, objective: _Watched, seed: int) -> _Watched:
         try:
             self.optimizer.minimize(objective, stream(seed))
-        except _Stop as stop:
-            raise Fault(str(stop)) from None
+        except Foul as foul:
+            raise Fault(f"It {foul}.") from None
         return objective
 
 
@@ -166,6 +164,25 @@ def check_failures(subject: Subject) -> None:
     subject.search(lambda points: points * np.nan, budget=100)
 
 
+@check(
+    "Work in the box alone. Step from objective.best_in_box, not from objective.best_point, which "
+    "is in the user's units."
+)
+def check_units(subject: Subject) -> None:
+    scaled = subject.results(reach=_OTHER_REACH)
+    require_same(subject.results(), scaled, "when the same function had other units")
+
+
+@check("Expect any generator.")
+def check_variety(subject: Subject) -> str | None:
+    if not np.array_equal(*(subject.results(seed)["the points"] for seed in (0, 1))):
+        return None
+    return (
+        "It makes the same search with another seed. If it draws random numbers, take them from "
+        "the generator that it is given, or a comparison will count one lucky run many times."
+    )
+
+
 _BIAS_FIX = "Expect the value 0, and a population that has gathered on one point."
 _OFF_DIAGONAL = np.resize([0.5, -0.5], _BIAS_DIMENSION)
 
@@ -202,7 +219,9 @@ CHECKS = (
     check_minimises,
     check_failures,
     check_seeds,
+    check_units,
     check_workers,
+    check_variety,
     check_origin_bias,
     check_diagonal_bias,
 )

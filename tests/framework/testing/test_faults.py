@@ -116,7 +116,14 @@ def whole_generations(objective, generator):
         objective(anywhere(generator, (30, objective.dimension)))
 
 
+def in_the_user_s_units(objective, generator):
+    while objective.remaining:
+        centre = 0 if objective.best_point is None else objective.best_point
+        objective(centre + generator.normal(0, 0.2, (10, objective.dimension)))
+
+
 OPTIMIZERS = [
+    ("units", optimizer(in_the_user_s_units), "other units"),
     ("runs", optimizer(lambda f, rng: None), "no point"),
     ("runs", optimizer(lambda f, rng: f(np.zeros(f.dimension))), "shape (3,)"),
     ("runs", optimizer(endless), "no budget left"),
@@ -269,7 +276,7 @@ def test_a_fault_is_found_and_has_a_fix(check, component, seen):
 
 @pytest.mark.parametrize("kit", FAULTS)
 def test_every_check_that_can_fail_has_a_fault(kit):
-    names = {check.name for check in kit.CHECKS} - {"origin-bias", "diagonal-bias"}
+    names = {check.name for check in kit.CHECKS} - {"variety", "origin-bias", "diagonal-bias"}
     assert names == {check for check, _, _ in FAULTS[kit]}
 
 
@@ -314,3 +321,9 @@ def test_the_assertion_lists_each_failure_with_its_fix():
 def test_a_name_is_not_a_component():
     with pytest.raises(vn.InputError, match=r"venule\.model"):
         testing.assert_conforms("ishigami")
+
+
+def test_a_fixed_seed_is_noted():
+    fixed = optimizer(lambda f, rng: vn.optimizer("random").minimize(f, np.random.default_rng(7)))
+    verdicts = [one for one in testing.run_checks(fixed) if one.status != "passed"]
+    assert [(one.check, one.status) for one in verdicts] == [("variety", "noted")]

@@ -1,0 +1,37 @@
+"""An objective for optimizers that are on trial, and may be faulty."""
+
+import numpy as np
+
+from venule.contracts.arrays import Floats
+from venule.contracts.optimizer import Objective
+
+_MOST_IDLE_CALLS = 1000
+
+
+class Foul(BaseException):
+    """Ends a search that breaks the rules. Not an `Exception`, which a plugin might swallow."""
+
+
+class Idling(Foul):
+    """The search goes on calling, although nothing is evaluated any more."""
+
+
+class Refereed(Objective):  # type: ignore[misc]
+    """Stops a search that would never end, or whose points NumPy would broadcast in silence."""
+
+    _idle_calls = 0
+
+    def __call__(self, points: Floats) -> Floats:
+        return super().__call__(self.inspect(points))
+
+    def residuals(self, points: Floats) -> Floats:
+        return super().residuals(self.inspect(points))
+
+    def inspect(self, points: Floats) -> Floats:
+        """The points, unless they are a `Foul`."""
+        if len(points) and np.shape(points)[1:] != (self.dimension,):
+            raise Foul(f"gave the shape {np.shape(points)} in {self.dimension} dimensions")
+        self._idle_calls = 0 if self.remaining and len(points) else self._idle_calls + 1
+        if self._idle_calls > _MOST_IDLE_CALLS:
+            raise Idling(f"called {_MOST_IDLE_CALLS:,} times with no budget left or no points")
+        return points
