@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from venule.studies.compare.evidence import Evidence
 from venule.studies.compare.indices import MARGIN
 from venule.studies.compare.standings import BETTER, NOISE, TIED, UNTOLD, WORSE, Standings
-from venule.studies.compare.trial import CRASHED, NO_RESULT, OVER_BUDGET, REFUSED, UNUSABLE
+from venule.studies.compare.trial import CRASHED, NO_RESULT, OK, OVER_BUDGET, REFUSED, UNUSABLE
 from venule.studies.wording import counted, listed
 
 _MOST_NAMED, _MOST_OWN = 6, 3
@@ -31,6 +31,9 @@ def answer(evidence: Evidence) -> str:
     where = problems[0] if len(problems) == 1 else counted(len(problems), "problem")
     setting = f"On {where} with {counted(evidence.counted['seed'].nunique(), 'seed')}"
     field = counted(len(overall.order), evidence.field.kind)
+    finished = evidence.counted.loc[evidence.counted["status"] == OK, "method"].unique()
+    if len(finished) == 1:
+        return f"{setting}, only {finished[0]} finished a run, so there is nothing to compare."
     leader, best = overall.order[0], overall.ranks.iloc[0]
     if len(overall.others(leader, TIED)) + 1 == len(overall.order):
         return f"{setting}, the {field} tie. Harder problems or a smaller budget may part them."
@@ -91,6 +94,12 @@ def cautions(evidence: Evidence) -> list[str]:
         found.append(
             f"The optimum of {some(evidence.unshifted)} is at the centre of the bounds, which "
             "flatters any optimizer that is drawn there. Leave out shifted = false."
+        )
+    below = evidence.counted.query("error < -tolerance")
+    if len(below):
+        found.append(
+            f"The lowest_value() of {some(list(below['problem'].unique()))} is wrong: a search "
+            "went below it. Correct it, since the errors and the targets are measured from it."
         )
     for problem, truth in evidence.truths.items():
         runs = evidence.counted[evidence.counted["problem"] == problem]

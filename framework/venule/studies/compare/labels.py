@@ -1,5 +1,6 @@
 """Short names that tell apart the methods, or the problems, of one study."""
 
+import inspect
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ import attrs
 
 from venule import hints, options, registry
 from venule.discovery import catalogue
+
+_METHODS = ("optimizer", "surrogate")
 
 
 def describe(kind: str, spec: object, name: str | None = None, varied: Collection[str] = ()) -> str:
@@ -20,9 +23,9 @@ def describe(kind: str, spec: object, name: str | None = None, varied: Collectio
     if isinstance(spec, Mapping):
         given = spec
         defaults = options.spell_out(catalogue().find(kind, spec.get("use")).load(), {}, Path())
-    elif attrs.has(kind_of := type(spec)):
-        defaults = {field.name: field.default for field in attrs.fields(kind_of) if field.init}
-        values = {key: getattr(spec, key) for key in defaults}
+    elif attrs.has(type(spec)) or (kind in _METHODS and not isinstance(spec, str)):
+        defaults = {k: one.default for k, one in inspect.signature(type(spec)).parameters.items()}
+        values = {key: getattr(spec, key, None) for key in defaults}
         given = {k: v for k, v in values.items() if isinstance(v, int | float | str | tuple)}
     shown = {key: _shown(value) for key, value in given.items() if key != "use"}
     changed = [key for key in shown if not name and shown[key] != _shown(defaults.get(key))]
@@ -35,7 +38,7 @@ def _shown(value: object) -> str:
         return f"[{', '.join(map(_shown, value))}]"
     if isinstance(value, Mapping):
         return registry.label(value) if "use" in value else "{…}"
-    return f"{value:g}" if isinstance(value, float) else hints.shown(value).strip('"')
+    return f"{value:.10g}" if isinstance(value, float) else hints.shown(value).strip('"')
 
 
 def unused(label: str, taken: Collection[str]) -> str:

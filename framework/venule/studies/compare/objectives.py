@@ -24,6 +24,7 @@ from venule.tables import find_column
 _SAMPLE = 128  # runs that show the size of a model's values
 _SOLVED, _EASIEST = 1e-8, 1e2  # errors, as in the BBOB benchmark
 _RESOLVED = 1e-10  # a share of the spread of a model's values
+_NEARBY = 1e-4  # a step in the box, over which a bowl rises by more than that share
 _SAME_MINIMUM, _ROUND_OFF = 1e-6, 1e-13  # shares of the error, and of the value
 _SAME_FIT = 1e-3  # a share of the loss, far below what data can tell apart
 _TO_SURVEY = 2000  # runs that a calibration may spend before its optimizer starts
@@ -32,18 +33,26 @@ _TO_SURVEY = 2000  # runs that a calibration may spend before its optimizer star
 @final
 @attrs.frozen(eq=False)
 class Posed:
-    """An objective that nobody has searched yet, and how finely its values can be told apart."""
+    """An objective that nobody has searched yet, and how finely its values can be told apart.
+
+    ``nearby`` gives the values close to a point of the box, outside the budget.
+    """
 
     objective: Objective
     absolute: float
     relative: float
     optimum: float = np.nan
     easiest: float = np.nan
+    nearby: Callable[[Floats], Floats] | None = None
 
-    def tolerance(self, value: float) -> float:
-        """How far from this value another must be to differ from it."""
+    def tolerance(self) -> float:
+        """After a search, how far from its best value another must be to differ from it."""
+        value, absolute = self.objective.best_value, self.absolute
+        if self.nearby:  # steep walls widen the spread until everything on the floor would tie
+            changes = np.abs(self.nearby(self.objective.best_in_box) - value)
+            absolute = min(absolute, changes[np.isfinite(changes)].max(initial=0) or np.inf)
         size = abs(value - np.nan_to_num(self.optimum))
-        return float(self.absolute + self.relative * size + _ROUND_OFF * abs(value))
+        return float(absolute + self.relative * size + _ROUND_OFF * abs(value))
 
 
 class Search(ABC):
@@ -90,14 +99,17 @@ class Feature(Search):
         values = sample.features[name][sample.ok]
         spread = float(np.median(values) - values.min()) or float(np.ptp(values))
         roughness = model.accuracy / 10 if isinstance(model, OdeModel) else 0.0
-        objective = Objective(
-            lambda points: run(points).features.get(name, np.full(len(points), np.nan)),
-            [p.distribution for p in problem.varied],
-            budget,
-            noise=roughness,
-        )
+        ranges = [p.distribution for p in problem.varied]
+
+        def feature(points: Floats) -> Floats:
+            return np.asarray(run(points).features.get(name, np.full(len(points), np.nan)))
+
+        def nearby(point: Floats) -> Floats:
+            return Objective(feature, ranges, 2)(point + np.array([[-_NEARBY], [_NEARBY]]))
+
+        objective = Objective(feature, ranges, budget, noise=roughness)
         if not (self.whole and isinstance(model, KnowsMinimum)):
-            return Posed(objective, _RESOLVED * spread, roughness)
+            return Posed(objective, _RESOLVED * spread, roughness, nearby=nearby)
         scale = spread if 0 < spread < _SOLVED**0.5 else 1.0  # tiny values must not all tie
         return Posed(
             objective, _SOLVED * scale, _SAME_MINIMUM, model.lowest_value(), _EASIEST * scale

@@ -105,6 +105,8 @@ def _split(entry: object) -> tuple[str | None, dict[str, Any]]:
     keys = {key: value for key, value in entry.items() if key not in _OURS}
     if clash := next((key for key in keys if key in _SET_BY_THE_STUDY), None):
         raise InputError(f'a problem takes no "{clash}", because the comparison sets it')
+    if isinstance(keys.get("simulated"), Mapping):
+        keys["simulated"] = {"patients": 1, **keys["simulated"]}
     options.check_keys(_TASKS[task], keys, "key", also=_OURS)
     return task, keys
 
@@ -133,14 +135,17 @@ def read_problems(kind: Kind, given: object) -> dict[str, Entered]:
     if not 0 < len(entries) <= MOST_PROBLEMS:
         raise InputError(f"give from 1 to {MOST_PROBLEMS} problems, not {len(entries):,}")
     problems: dict[str, Entered] = {}
+    seen = set()
     for label, entry in entries:
         task, keys = _split(entry := _spell_out("model", entry, Path()))
         subject = "estimator" if task == _TUNE else "model"
         name = f"{task or ''} {describe(subject, keys[subject])}".strip()
-        if isinstance(entry, Mapping) and "use" in entry and not label and name in problems:
-            raise InputError(f"problems has {name} twice; for more runs on it, raise seeds")
-        label = unused(label or name, problems)
         budget = entry.get("budget") if isinstance(entry, Mapping) and "use" not in entry else None
+        if task is None and not label:
+            if (whole := repr((keys, budget))) in seen:
+                raise InputError(f"problems has {name} twice; for more runs on it, raise seeds")
+            seen.add(whole)
+        label = unused(label or name, problems)
         with blame.at(f'problem "{label}"'):
             made = _make(kind, task, options.read(_TASKS[task], keys, Path()))
         problems[label] = attrs.evolve(made, budget=budget)

@@ -1,5 +1,6 @@
 """One optimizer's turn at one objective, counted and scored from outside."""
 
+from contextlib import suppress
 from typing import final
 
 import attrs
@@ -11,6 +12,7 @@ from venule.contracts.optimizer import Objective, Optimizer
 from venule.errors import RunError
 from venule.studies.compare.objectives import Posed
 from venule.studies.compare.trial import NO_RESULT, OK, OVER_BUDGET, Trial, attempt, checkpoints
+from venule.studies.refereeing import Idling, Refereed
 
 
 @final
@@ -34,7 +36,7 @@ def search(
 ) -> Trial:
     """Let the optimizer search. Unless it ends in good order, nothing that it found counts."""
     real, meter = posed.objective, _Meter(posed.objective, budget)
-    objective = Objective(
+    objective = Refereed(
         meter,
         [Uniform(-1, 1)] * real.dimension,
         budget,
@@ -42,7 +44,12 @@ def search(
         starts=real.starts,
         noise=real.noise,
     )
-    trial = attempt(optimizer, lambda own: own.minimize(objective, generator), lambda: meter.spent)
+
+    def use(own: Optimizer) -> None:
+        with suppress(Idling):  # it gained nothing by those calls, so what it found stands
+            own.minimize(objective, generator)
+
+    trial = attempt(optimizer, use, lambda: meter.spent)
     if meter.asked > budget:
         cause = f"it asked for more than its {budget:,} evaluations"
         return attrs.evolve(trial, status=OVER_BUDGET, cause=cause)
@@ -56,7 +63,7 @@ def search(
         trial,
         value=real.best_value,
         optimum=posed.optimum,
-        tolerance=posed.tolerance(real.best_value),
+        tolerance=posed.tolerance(),
         easiest=posed.easiest,
         curve=so_far[np.minimum(checkpoints(budget), len(so_far)) - 1],
     )

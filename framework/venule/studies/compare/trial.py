@@ -11,6 +11,7 @@ import numpy as np
 from venule import blame
 from venule.contracts.arrays import Floats, Ints
 from venule.errors import InputError
+from venule.studies.refereeing import Foul
 
 OK, REFUSED, CRASHED, OVER_BUDGET = "ok", "refused", "crashed", "over budget"
 NO_RESULT, UNUSABLE = "no result", "problem unusable"
@@ -48,6 +49,8 @@ def attempt(method: Any, use: Callable[[Any], None], spent: Callable[[], int]) -
     status, cause, start = OK, "", time.perf_counter()
     try:
         use(copy.deepcopy(method))
+    except Foul as foul:
+        status, cause = CRASHED, f"it {foul}"
     except (Exception, SystemExit) as error:
         status = REFUSED if isinstance(error, InputError) and not spent() else CRASHED
         cause = str(error) if status == REFUSED else blame.cause(error)

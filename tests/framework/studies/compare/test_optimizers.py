@@ -55,7 +55,9 @@ def test_every_built_in_keeps_its_budget_by_the_model_s_own_count():
     model = vn.FunctionModel(bowl, {"a": (-1, 1), "b": (-1, 2)}, vectorized=True)
     runs = vn.compare(problems=[model], budget=97, seeds=1, jobs=1).runs
     # The study's own runs are one to check the model, and samples of over 97 to see its spread.
-    assert sum(count for count in rows[1:] if count <= 97) == runs["evaluations"].sum()
+    # Two more, beside each best point, show how finely values can be told apart there.
+    beside = 2 * runs["value"].count()
+    assert sum(count for count in rows[1:] if count <= 97) == runs["evaluations"].sum() + beside
     assert runs["evaluations"].max() == 97
     assert runs.loc[runs["status"] != "ok", "method"].tolist() == ["least-squares"]
 
@@ -104,6 +106,48 @@ def test_the_units_of_a_model_do_not_decide_ties(scale, offset):
     assert result.pairs.loc[("de", "random"), "verdict"] == "better"
 
 
+def test_steep_walls_do_not_make_everything_tie():
+    def funnel(a, b):
+        return np.exp(80 * np.hypot(a - 0.1, b - 0.1))
+
+    model = vn.FunctionModel(funnel, {"a": (0, 1), "b": (0, 1)}, vectorized=True)
+    result = vn.compare(["auto", "cma-es"], [model], 600, seeds=7, jobs=1)
+    assert result.pairs["verdict"].tolist()[1:] == ["better", "better"]
+
+
+def test_a_wrong_lowest_value_is_pointed_out():
+    class Boastful(vn.Model):
+        parameters, features = (vn.Parameter("a", (1, 2)),), {"y": ""}
+
+        def run(self, batch):
+            return vn.Outcome({"y": batch.values[:, 0]})
+
+        def lowest_value(self):
+            return 1.5
+
+    result = vn.compare(["de"], **SMALL | {"problems": [Boastful()]})
+    assert "lowest_value() of Boastful is wrong" in result.cautions[0]
+
+
+def test_plain_objects_are_labelled_by_their_options():
+    class Hop(Scripted):
+        def __init__(self, step=0.1, size=3):
+            super().__init__()
+            self.step, self.size = step, size
+
+    labels = vn.compare([Hop(), Hop(0.3)], **SMALL).ranking.index
+    assert set(labels) == {"Hop", "Hop (step=0.3)", "random"}
+
+
+def test_a_search_that_never_stops_is_ended_and_keeps_its_result():
+    def endless(objective):
+        while True:
+            objective(np.zeros((1, objective.dimension)))
+
+    result = vn.compare({"endless": Scripted(endless), "auto": "auto"}, **SMALL)
+    assert (values(result, "endless") <= values(result, "auto")).all()
+
+
 def crash(objective):
     return 1 / 0
 
@@ -117,6 +161,7 @@ def overspend(objective):
     ("fault", "status", "cause"),
     [
         (crash, "crashed", "test_optimizers.py, line"),
+        (lambda objective: objective(np.zeros((4, 1))), "crashed", "(4, 1) in 2 dimensions"),
         (overspend, "over budget", "more than its 60"),
     ],
 )
@@ -143,7 +188,7 @@ def test_a_method_that_never_finishes_has_no_rank():
     assert result.ranking.index[-1] == "least-squares"
     assert np.isnan(result.ranking["mean_rank"].iloc[-1])
     assert "refused 4 of 4 runs, and is not ranked" in result.cautions[0]
-    assert vn.compare(["least-squares"], **SMALL).ranking.index[0] == "random"
+    assert "only random finished a run" in vn.compare(["least-squares"], **SMALL).answer
 
 
 def test_more_seeds_do_not_stand_in_for_problems():
@@ -204,7 +249,7 @@ def test_tasks_survive_pickling(monkeypatch):
         return [pickle.loads(pickle.dumps(do(item))) for do, item in copies]
 
     data = {"use": "kidney-clinic", "patients": 40}
-    simulated = {"patients": 1, "outputs": ["y"]}
+    simulated = {"outputs": ["y"]}
     problems = [
         "sphere",
         {"task": "calibrate", "model": "gaussian", "noise": 5, "simulated": simulated},
@@ -229,6 +274,7 @@ def test_tasks_survive_pickling(monkeypatch):
         ({"optimizers": [Scripted]}, "Scripted is a class; call it"),
         ({"problems": [crash]}, "wrap it, as in venule.FunctionModel"),
         ({"problems": ["sphere", "sphere"]}, "sphere twice"),
+        ({"problems": ["sphere", {"model": "sphere"}]}, "sphere twice"),
         ({"problems": []}, "from 1 to 200 problems"),
         ({"problems": ["sphere", "elastance"]}, "one feature to minimise"),
         ({"problems": [{"task": "tuning"}]}, 'no task "tuning"'),

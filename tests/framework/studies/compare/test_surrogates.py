@@ -75,7 +75,7 @@ def test_a_refusal_ranks_last_at_that_budget_only():
 def test_a_faulty_surrogate_is_a_row(faulty, status):
     result = vn.compare(surrogates=[faulty, "gpce"], problems=["ishigami"], budget=100, seeds=1)
     assert result.runs["status"].tolist() == [status, "ok", "ok"]
-    assert result.ranking.index[-1] == "Guess"
+    assert result.ranking.index[-1].startswith("Guess (index=")
 
 
 def test_a_model_that_loses_runs_is_refused():
