@@ -10,7 +10,7 @@ import pkgutil
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, final
@@ -64,7 +64,10 @@ class Offer:
             except (Exception, SystemExit) as error:
                 raise InputError(blame.cause(error)) from error
             if not callable(target):
-                raise InputError(f"{self.target} is neither a class nor a function")
+                raise InputError(
+                    f"{self.target} is neither a class nor a function; "
+                    "name a function that returns it"
+                )
         return target  # type: ignore[no-any-return]
 
 
@@ -146,8 +149,9 @@ def _installed() -> Catalogue:
     # Each package is read by itself, since one damaged file makes `entry_points()` raise for all.
     packages: dict[str, importlib.metadata.Distribution] = {}
     for package in importlib.metadata.distributions():
-        if "[venule]" in (package.read_text("entry_points.txt") or ""):
-            packages.setdefault(_name(package), package)
+        with suppress(OSError, UnicodeError):
+            if "[venule]" in (package.read_text("entry_points.txt") or ""):
+                packages.setdefault(_name(package), package)
     found = Catalogue()
     # Venule's own package goes first, so that installing another never changes a default.
     for name in sorted(packages, key=lambda name: (name != "venule", name)):
@@ -178,9 +182,12 @@ def _ask(plugin: object) -> dict[str, Any]:
     manager.add_hookspecs(Hooks)
     manager.register(plugin)
     manager.check_pending()
-    return {
+    answers = {
         table: answer for table in _TABLES for answer in getattr(manager.hook, f"venule_{table}")()
     }
+    if not answers:
+        raise InputError("it offers nothing; mark each hook with @hookimpl, and return its table")
+    return answers
 
 
 def _collect(package: str, tables: Mapping[str, Any]) -> Catalogue:
@@ -193,7 +200,7 @@ def _collect(package: str, tables: Mapping[str, Any]) -> Catalogue:
     for kind, table in KINDS.items():
         for name, entry in tables.get(table, {}).items():
             with blame.at(f"{table}.{name}"):
-                if not re.fullmatch(r"\w[\w.+ -]*", name):
+                if not (isinstance(name, str) and re.fullmatch(r"\w[\w.+ -]*", name)):
                     raise InputError("a name is made of letters, digits and hyphens")
                 entry = _example(entry) if kind == "example" else _entry(entry)
             offers.append(Offer(kind, name, package, entry.target, entry.summary))

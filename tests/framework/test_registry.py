@@ -144,3 +144,13 @@ def test_a_kind_gets_its_own_article():
     assert hints.describe(registry.ModelLike).startswith("a model's name")
     with pytest.raises(vn.InputError, match="the name of an estimator"):
         vn.estimator({"use": 3})
+
+
+def test_a_hook_without_its_mark_is_pointed_out(install, cli):
+    install("forgetful", "def venule_models():\n    return {}\n")
+    assert "mark each hook with @hookimpl" in " ".join(cli("list").out.split())
+
+
+def test_an_unreadable_file_of_another_package_stops_nothing(install, cli):
+    (install("other", "") / "entry_points.txt").write_bytes(b"[console_scripts]\n# caf\xe9\n")
+    assert cli("list").status == 0

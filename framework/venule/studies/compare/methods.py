@@ -85,8 +85,12 @@ def line_up(kind: Kind, given: object) -> Field:
 
 
 def baseline_of(kind: Kind) -> str:
-    """The registry's baseline, as package:name, which a later claim on the name cannot change."""
-    name = catalogue().defaults[f"{kind}-baseline"]
+    """The registry's baseline, as package:name."""
+    return first_claim(kind, catalogue().defaults[f"{kind}-baseline"])
+
+
+def first_claim(kind: str, name: str) -> str:
+    """A default as package:name, which a later claim on the name cannot change."""
     offer = next(iter(catalogue().matches(kind, name)), None) or catalogue().find(kind, name)
     return f"{offer.package}:{offer.name}"
 

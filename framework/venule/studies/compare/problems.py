@@ -19,7 +19,7 @@ from venule.registry import EstimatorLike, ModelLike
 from venule.studies.calibrate import calibrate
 from venule.studies.compare.indices import Analysed
 from venule.studies.compare.labels import describe, unused
-from venule.studies.compare.methods import Kind, labelled
+from venule.studies.compare.methods import Kind, first_claim, labelled
 from venule.studies.compare.objectives import Feature, Fit, Search, Tuning
 from venule.studies.predict.cohort import read_cohort
 from venule.studies.predict.target import read_target
@@ -129,7 +129,8 @@ ProblemEntry: TypeAlias = Annotated[str | Mapping[str, Any] | Model, Component("
 def read_problems(kind: Kind, given: object) -> dict[str, Entered]:
     """The problems by label: one entry, a list, a table from label to entry, or the defaults."""
     if given is None:
-        given = [name.strip() for name in catalogue().defaults[f"{kind}-problems"].split(",")]
+        names = map(str.strip, catalogue().defaults[f"{kind}-problems"].split(","))
+        given = {name: first_claim("model", name) for name in names}
     with blame.at("problems"):
         entries = labelled(given)
     if not 0 < len(entries) <= MOST_PROBLEMS:

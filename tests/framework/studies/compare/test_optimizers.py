@@ -318,3 +318,16 @@ def test_a_local_optimizer_against_every_built_in(tmp_path, cli):
 def test_the_examples_pass_their_checks(name):
     with opened(Path(catalogue().find("example", name).target)) as experiment:
         assert {step.study for step in experiment.steps} == {"compare"}
+
+
+def test_a_later_claim_on_a_name_changes_no_default_problem(install):
+    keys = {"budget": 5, "seeds": 1, "centred": False, "jobs": 1}
+    before = vn.compare(["pso"], **keys)
+    install(
+        "rival",
+        "from venule import Entry, hookimpl\n"
+        "@hookimpl\n"
+        "def venule_models():\n"
+        "    return {'sphere': Entry('rival:sphere', '')}\n",
+    )
+    assert values(vn.compare(["pso"], **keys), "pso").equals(values(before, "pso"))
