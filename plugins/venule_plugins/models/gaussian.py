@@ -37,12 +37,12 @@ def gaussian(
             Parameter(f"c{label}", width, limits=Limits(width[0]), meaning="width"),
         ]
     curve = CurveModel(_curve, parameters, vectorized=True, times=np.linspace(*centre, 201))
-    return _Peaks(curve, [(f"b{k}", f"a{k}", f"c{k}") for k in _labels(peaks)])
+    return Peaks(curve, [(f"b{k}", f"a{k}", f"c{k}") for k in _labels(peaks)])
 
 
 @final
 @attrs.frozen(eq=False)
-class _Peaks(Model):
+class Peaks(Model):
     """The curve, and the ``terms`` through which a fit numbers its peaks from left to right."""
 
     curve: CurveModel

@@ -17,6 +17,7 @@ _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e-14, 1e3
 _REWEIGHTINGS = 8  # of a robust loss in each step; they cost no runs
 _CRAWL = 0.01  # the least share of the way down to the best fit that a step must promise
 _SAME_PLACE = 0.01  # in the box
+_FLAT = 1e-100  # squared slopes so small that their damping could underflow
 
 
 @final
@@ -141,7 +142,7 @@ class _Local:
         downhill = (weighted @ self.residuals[:, :, None])[:, :, 0]
         identity = np.eye(self.points.shape[1])
         size = np.trace(matrix, axis1=1, axis2=2) / len(identity)
-        matrix += (damping * np.where(size > 0, size, 1))[:, None, None] * identity
+        matrix += (damping * np.where(size > _FLAT, size, 1))[:, None, None] * identity
         stuck = self.held | ((np.abs(self.points) == 1) & (downhill * self.points > 0))
         step = np.zeros_like(self.points)
         for _ in range(3):  # a coordinate that meets a wall stops there, and the others adjust

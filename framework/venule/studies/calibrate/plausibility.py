@@ -41,9 +41,13 @@ def check_times(misfit: Misfit, time: Column) -> None:
     beat = f"the model's beat lasts {misfit.period / time.factor:.4g} {time.unit}"
     span, step = times[-1] - times[0], np.median(np.diff(times))
     if span * _SPAN_OFF < misfit.period:
-        raise Unusable(f"the times span {span / time.factor:.4g}, but {beat}", IMPLAUSIBLE)
+        raise Unusable(
+            f"the times span {span / time.factor:.4g} {time.unit}, but {beat}", IMPLAUSIBLE
+        )
     if step > misfit.period / 2:
-        raise Unusable(f"the times are {step / time.factor:.4g} apart, but {beat}", IMPLAUSIBLE)
+        raise Unusable(
+            f"the times are {step / time.factor:.4g} {time.unit} apart, but {beat}", IMPLAUSIBLE
+        )
 
 
 def check_driven_beat(misfit: Misfit, time: Column) -> None:

@@ -10,6 +10,7 @@ from venule.contracts.distributions import Distribution
 from venule.studies.calibrate.descent import Descent, Ends
 from venule.studies.calibrate.search import Search
 from venule.studies.calibrate.survey import spread_points
+from venule.studies.calibrate.terms import replanted
 
 TOLERANCE = 0.3
 """A difference in loss that does not matter: the end of an interval lies about 4 higher."""
@@ -39,7 +40,15 @@ def find_rivals(
     starts = np.vstack([*likely, spread_points(_STARTS, len(best), generator)])
     rounds = [descend(starts, _STEPS, TOLERANCE, to_beat=loss, home=best)]
     descend = attrs.evolve(descend, reserve=keep)
-    while at_stake and len(rounds) < _ROUNDS and misfit.left > keep:
+    lead, lowest = best, loss
+    # Descents often agree on one broad term that covers two, while another has died out.
+    while len(starts := replanted(misfit.problem, misfit.names, lead, generator)):
+        rounds.append(found := descend(starts, _STEPS, TOLERANCE, to_beat=lowest, home=lead))
+        if found.losses.min() > lowest - _AS_GOOD:
+            break
+        lead, lowest = found.points[found.losses.argmin()], found.losses.min()
+    most = len(rounds) + _ROUNDS - 1
+    while at_stake and len(rounds) < most and misfit.left > keep:
         if sum(((one.losses < loss + _AS_GOOD) | one.at(best)).sum() for one in rounds) >= _ENOUGH:
             break
         starts = spread_points(2 * _STARTS, len(best), generator)

@@ -1,4 +1,4 @@
-"""Number the terms of a sum in one way, so that their order alone is no second solution."""
+"""Sums of like terms, such as peaks: their order is no second solution, and one may die out."""
 
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
@@ -8,6 +8,8 @@ import numpy as np
 from venule.contracts.arrays import Floats
 from venule.studies.calibrate.problem import Problem
 
+_PLACES, _SMALL = 16, -0.9  # in the box
+
 
 @runtime_checkable
 class Summed(Protocol):
@@ -15,20 +17,33 @@ class Summed(Protocol):
 
     @property
     def terms(self) -> Sequence[Sequence[str]]:
-        """The parameters of each term. Terms are numbered by the value of the first."""
+        """The parameters of each term: first its place, by which terms are numbered."""
 
 
 def in_order(problem: Problem, names: Sequence[str], points: Floats) -> Floats:
     """Points, (..., names), with the terms sorted that are wholly unknown and bounded alike."""
-    if not isinstance(problem.model, Summed):
-        return points
     alike: dict[object, list[list[int]]] = {}
-    for term in problem.model.terms:
-        if set(term) <= set(names):
-            bounds = tuple(problem.ranges[name] for name in term)
-            alike.setdefault(bounds, []).append([names.index(name) for name in term])
+    for term in _unknown_terms(problem, names):
+        alike.setdefault(tuple(problem.ranges[names[j]] for j in term), []).append(term)
     points = points.copy()
     for columns in alike.values():
         terms = points[..., columns]
         points[..., columns] = np.take_along_axis(terms, terms[..., :1].argsort(axis=-2), axis=-2)
     return points
+
+
+def replanted(
+    problem: Problem, names: Sequence[str], point: Floats, generator: np.random.Generator
+) -> Floats:
+    """Starts in the box, (k, d), each with one of several terms made small and put elsewhere."""
+    terms = _unknown_terms(problem, names)
+    starts = np.tile(point, (_PLACES if len(terms) > 1 else 0, 1))
+    for k, start in enumerate(starts):
+        place, *sizes = terms[generator.integers(len(terms))]
+        start[place], start[sizes] = 2 * (k + generator.random()) / _PLACES - 1, _SMALL
+    return starts
+
+
+def _unknown_terms(problem: Problem, names: Sequence[str]) -> list[list[int]]:
+    terms = problem.model.terms if isinstance(problem.model, Summed) else ()
+    return [[names.index(name) for name in term] for term in terms if set(term) <= set(names)]

@@ -191,3 +191,13 @@ def test_auto_takes_one_of_a_pair_and_leaves_the_inert():
     assert set(fit.parameters) in ({"A", "R"}, {"A", "C"})
     assert fit.selection.loc["idle", "why not"] == "too little effect"
     assert any("fixed parameters" in caution for caution in fit.cautions)
+
+
+def test_one_peak_of_three_is_seldom_missed_and_never_silently():
+    generator, t = np.random.default_rng(0), np.linspace(0, 3000, 60)
+    a, b, c = generator.uniform([20, 300, 100], [100, 700, 300], (12, 3, 3)).T[..., None]
+    y = (a * np.exp(-(((t - b - [[[0]], [[1000]], [[2000]]]) / c) ** 2))).sum(axis=0)
+    table = {"id": np.arange(12).repeat(60), "time": np.tile(t, 12), "y": y.ravel()}
+    fit = vn.calibrate(vn.model("gaussian", peaks=3), table, patient="id")
+    missed = fit.status[fit.rmse.y > 1e-3]
+    assert list(missed) in ([], ["poor fit"])
