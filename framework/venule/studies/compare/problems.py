@@ -22,6 +22,7 @@ from venule.studies.compare.labels import describe, unused
 from venule.studies.compare.methods import Kind, first_claim, labelled
 from venule.studies.compare.objectives import Feature, Fit, Search, Tuning
 from venule.studies.predict.cohort import read_cohort
+from venule.studies.predict.naming import named
 from venule.studies.predict.target import read_target
 from venule.studies.requests import read_drives, read_times
 from venule.studies.sensitivity.problem import Problem, choose_outputs, choose_parameters
@@ -82,7 +83,7 @@ def _tuning(
     folds: int = 5,
     space: Mapping[str, Any] | None = None,
 ) -> Entered:
-    table, made = as_data(data), registry.estimator(estimator)
+    table, made = named(as_data(data), {}, {}), registry.estimator(estimator)
     outcome = read_target(table, find_column(table, target), None, None, is_classifier(made))
     cohort = read_cohort(table, outcome, inputs, (), patient, ())
     X = cohort.X[list(cohort.inputs)]

@@ -243,6 +243,12 @@ def test_a_tuning_task_has_the_objective_of_tune():
     np.testing.assert_allclose(ours.seen[0][1], theirs.seen[0][1], atol=1e-15)
 
 
+def test_a_tuning_task_takes_a_plain_table():
+    table = pd.DataFrame(np.random.default_rng(0).random((40, 2)), columns=["x", "y"])
+    task = {"task": "tune", "estimator": "svr", "data": table, "target": "y"}
+    assert set(vn.compare(["de"], [task], 3, seeds=1, jobs=1).runs["status"]) == {"ok"}
+
+
 def test_tasks_survive_pickling(monkeypatch):
     def elsewhere(work, items, *_, **__):
         copies = (pickle.loads(pickle.dumps((work, item))) for item in items)
