@@ -19,6 +19,7 @@ def study(patients):
         curves={"squared": {"model": "gaussian"}, "LAR": {"model": "gaussian", "loss": "absolute"}},
         subgroups={"kind": {"features": CLINICAL, "estimator": {"use": "k-means", "clusters": 3}}},
         treatments={"columns": TREATMENTS, "summaries": ["minimum slope", "mean decline"]},
+        jobs=1,
     )
     result.findings()
     return result, time.process_time() - start

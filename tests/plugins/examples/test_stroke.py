@@ -15,7 +15,7 @@ from venule_plugins.datasets.ich import cohort, simulation
 FOLDER = Path(__file__).parents[3].parent / "shared/data/stroke"
 EXAMPLES = Path(venule_plugins.__file__).parent / "examples"
 FILE_KEYS = ("title", "description", "step", "name", "study")
-QUICK = {"value": "edema", "folds": "fold", "smoother": False, "forecaster": False}
+QUICK = {"value": "edema", "folds": "fold", "smoother": False, "forecaster": False, "jobs": 1}
 needs_workbooks = pytest.mark.skipif(not FOLDER.is_dir(), reason=f"{FOLDER} is absent")
 
 
@@ -161,9 +161,9 @@ def test_the_reasons_given_for_the_published_figures():
 def test_real_expansion_is_barely_predictable(treatments, expected):
     keys = step("stroke-expansion", 0, folder=FOLDER, unobserved="negative", treatments=treatments)
     keys |= {"estimators": ["logistic"], "shuffles": 0, "repeats": 5, "reference": None}
-    assert vn.evaluate(**keys).scores.auc["logistic"] == pytest.approx(expected, abs=0.05)
+    assert vn.evaluate(**keys, jobs=1).scores.auc["logistic"] == pytest.approx(expected, abs=0.05)
 
 
 def test_simulated_expansion_is_predictable_from_enough_patients():
-    result = vn.evaluate(**step("stroke-expansion", 1, patients=1200))
+    result = vn.evaluate(**step("stroke-expansion", 1, patients=1200), jobs=1)
     assert (result.scores.auc.drop("constant") > 0.62).all()

@@ -36,14 +36,15 @@ class Request:
 @final
 @attrs.frozen(eq=False)
 class Evidence:
-    """``whole`` is fitted to everyone, and ``refits`` without each fold.
+    """``whole`` is fitted to everyone. Of each fold's fit, only its doubts and failures are kept.
 
     ``outcomes`` has each patient's summaries, by measure and summary.
     """
 
     request: Request
     whole: Learnt
-    refits: Sequence[Learnt]
+    fold_doubts: Sequence[Mapping[str, tuple[str, ...]]]
+    fold_failures: Sequence[Mapping[str, str]]
     held: HeldOut
     scores: Scores
     stability: Mapping[str, Floats]
@@ -85,7 +86,8 @@ def gather(request: Request) -> Evidence:
     return Evidence(
         request,
         whole,
-        refits,
+        [{label: curve.doubts for label, curve in fit.curves.items()} for fit in refits],
+        [fit.failures for fit in refits],
         held,
         score(plan, course, held),
         {label: learning.stability(plan, label, one) for label, one in whole.partitions.items()},

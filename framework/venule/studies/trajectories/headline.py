@@ -181,8 +181,8 @@ def _about_curves(evidence: Evidence) -> Iterator[str]:
     for label, curve in evidence.whole.curves.items():
         if curve.doubts:
             yield f'In the curve "{label}", {"; ".join(curve.doubts)}.'
-        elif doubts := [found for fit in evidence.refits if (found := fit.curves[label].doubts)]:
-            folds = f"{len(doubts)} of {len(evidence.refits)} folds"
+        elif doubts := [fold[label] for fold in evidence.fold_doubts if fold[label]]:
+            folds = f"{len(doubts)} of {len(evidence.fold_doubts)} folds"
             yield f'In the curve "{label}" as refitted for {folds}, {"; ".join(doubts[0])}.'
 
 
@@ -191,10 +191,10 @@ def _about_subgroups(evidence: Evidence) -> Iterator[str]:
         if (partition := evidence.whole.partitions.get(label)) is None:
             yield f'"{label}" found no subgroups: {evidence.whole.failures[label].rstrip(".")}.'
             continue
-        if failed := [fit.failures[label] for fit in evidence.refits if label in fit.failures]:
+        if failed := [fold[label] for fold in evidence.fold_failures if label in fold]:
             yield (
-                f'"{label}" found no subgroups in {len(failed)} of {len(evidence.refits)} folds, '
-                f"where the pooled curve was scored instead: {failed[0].rstrip('.')}."
+                f'"{label}" found no subgroups in {len(failed)} of {len(evidence.fold_failures)} '
+                f"folds, where the pooled curve was scored instead: {failed[0].rstrip('.')}."
             )
         if (unstable := np.flatnonzero(evidence.stability[label] < STABLE) + 1).size:
             yield (
@@ -219,9 +219,9 @@ def _about_the_forecast(evidence: Evidence) -> Iterator[str]:
             f"Fewer than {LEAST_PATIENTS} patients have a second visit, so the curves compare "
             "different patients and there is no personal forecast."
         )
-    for fit in (evidence.whole, *evidence.refits):
-        if FORECAST in fit.failures:
-            yield f"There is no personal forecast: {fit.failures[FORECAST].rstrip('.')}."
+    for failures in (evidence.whole.failures, *evidence.fold_failures):
+        if FORECAST in failures:
+            yield f"There is no personal forecast: {failures[FORECAST].rstrip('.')}."
             break
     if forecast := evidence.held.forecast:
         held = coverage(evidence.visits.course, forecast)

@@ -50,6 +50,8 @@ def quick():
     """The study with a straight line as its only curve, and no forecaster."""
 
     def run(table, **keys):
-        return vn.trajectories(table, **{"smoother": "linear", "forecaster": False, **keys})
+        return vn.trajectories(
+            table, **{"smoother": "linear", "forecaster": False, "jobs": 1, **keys}
+        )
 
     return run

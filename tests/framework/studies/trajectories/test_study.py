@@ -49,8 +49,8 @@ def test_held_out_scores_are_those_computed_by_hand(trial, quick):
 
 
 def test_no_prediction_of_a_visit_depends_on_its_value_or_a_later_one(trial):
-    table = trial(70)
-    keys = {"subgroups": by("marker", "value"), "folds": 2}
+    table = trial(104)
+    keys = {"subgroups": by("marker", "value"), "folds": 2, "jobs": 1}
     before = vn.trajectories(table, **keys).visits.loc["M-3"].filter(like="held out")
     table.loc[(table.patient == "M-3") & (table.time > 12), "value"] *= 5
     after = vn.trajectories(table, **keys).visits.loc["M-3"].filter(like="held out")
@@ -102,6 +102,14 @@ def test_a_collapse_is_a_finding(trial, quick):
     assert list(result.scores.index) == ["linear", "constant"]
 
 
+def test_a_clustering_that_fails_only_in_folds_is_scored_as_the_pooled_curve(trial, quick):
+    table = trial(20).assign(odd=lambda t: t.patient == "M-0")
+    result = quick(table, subgroups=by("odd"))
+    own = result.visits.loc["M-0"]
+    np.testing.assert_array_equal(own["held out: split"], own["held out: linear"])
+    assert '"split" found no subgroups in 1 of 5 folds' in result.cautions[0]
+
+
 def test_a_feature_made_from_later_values_is_pointed_out(trial, quick):
     table = trial()
     table["burden"] = table.groupby("patient").value.transform("mean")
@@ -125,7 +133,9 @@ def test_forecasts_beat_the_baselines_and_fill_blank_rows(trial):
     blank = (table.patient == "M-5") & (table.time > 27)
     truth = table.value[blank].item()
     with pytest.warns(vn.VenuleWarning, match='no "value": 1 row'):
-        result = vn.trajectories(table.assign(value=table.value.mask(blank)), level=0.9, folds=3)
+        result = vn.trajectories(
+            table.assign(value=table.value.mask(blank)), level=0.9, folds=3, jobs=1
+        )
     assert (result.comparisons.finding["personal forecast"] == "better").all()
     assert result.coverage == pytest.approx(0.9, abs=0.05)
     assert result.forecasts.forecast["M-5"] == pytest.approx(truth, rel=0.15)

@@ -90,7 +90,7 @@ def test_unusable_tables_are_refused(trial, quick, change, message):
 
 
 def test_a_spreadsheet_export_runs_from_the_command_line(trial, cli, tmp_path):
-    table = dated(trial(70)).drop(index=range(1, 5))  # the first has a single visit
+    table = dated(trial(104)).drop(index=range(1, 5))  # the first has a single visit
     table["arm"] = table.drug.map({0: "Vehicle", 1: "<b>$drug$"})
     table.loc[12, "value"] = np.nan
     table = table.rename(columns={"patient": "Mouse", "time": "Date", "value": "Volume (mm3)"})
@@ -104,6 +104,7 @@ def test_a_spreadsheet_export_runs_from_the_command_line(trial, cli, tmp_path):
         time = "date"
         value = "volume"
         folds = 2
+        jobs = 1
         treatments = { columns = ["arm"] }
         subgroups.marked = { features = ["marker"], estimator = { use = "k-means", starts = 1 } }
         claims = [{ claim = "Size", published = "80", ours = "{patients} and {patient}" }]
@@ -115,7 +116,7 @@ def test_a_spreadsheet_export_runs_from_the_command_line(trial, cli, tmp_path):
     assert "line 1: Xenograft study 7" in step["cautions"][0]
     assert 'did you mean "patients"' in step["cautions"][-1]
     report = (tmp_path / "out/report.html").read_text("utf-8")
-    assert "70 and –" in report
+    assert "104 and –" in report
     assert "<b>" not in report
     assert "could not be drawn" not in report
-    assert len(pd.read_csv(tmp_path / "out/patients.csv")) == 70
+    assert len(pd.read_csv(tmp_path / "out/patients.csv")) == 104
