@@ -1,6 +1,7 @@
 """The checks of a model."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, final
 
@@ -80,7 +81,8 @@ def _arrays(outcome: Outcome, rows: slice = slice(None)) -> Arrays:
 )
 def check_declarations(subject: Subject) -> None:
     model = subject.model
-    typed = len(model.parameters) and all(isinstance(p, Parameter) for p in model.parameters)
+    listed = model.parameters if isinstance(model.parameters, Sequence) else ()
+    typed = len(listed) and all(isinstance(p, Parameter) for p in listed)
     require(typed, f"parameters is {model.parameters!r:.80}.")
     names = [p.name for p in model.parameters]
     name, count = Counter(names).most_common(1)[0]

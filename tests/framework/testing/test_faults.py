@@ -51,6 +51,7 @@ class Uncompilable(ode.OdeModel):
 MODELS = [
     ("declarations", model(parameters=(A, A)), '2 parameters are named "a"'),
     ("declarations", model(parameters={"a": (1, 2)}), "parameters is {"),
+    ("declarations", model(parameters=A), "parameters is Parameter("),
     ("declarations", model(features=["y"]), "features is ['y']"),
     ("declarations", model(wide_ranges={"b": (0, 9)}), 'wide_ranges names "b"'),
     ("runs", model(lambda a, batch: {"y": a[:, None]}), "it must be (n,)"),
