@@ -42,9 +42,10 @@ class Associations:
 
     @property
     def tests(self) -> pd.DataFrame:
-        """The rows of both tables that were judged."""
+        """The rows of both tables that were judged, with a test that is in both given once."""
         both = pd.concat([self.anova, self.weights])
-        return both[both["corrected_p"].notna()]
+        both = both[both["corrected_p"].notna()]
+        return both[~both.reset_index().duplicated([*_KEYS, "treatment", "cautious_p"]).to_numpy()]
 
 
 def associate(
@@ -68,9 +69,9 @@ def associate(
             by_size = sorted(zip(treatments, rows, strict=True), key=lambda pair: _size(pair[1]))
             alone |= {(*key, one.name): _compare(one.compared, outcome) for one in treatments}
             together |= {(*key, one.name): row for one, row in by_size}
-    tests = [(key[0], row) for key, row in (*alone.items(), *together.items()) if "low" in row]
-    _judge([row for _, row in tests])
-    _judge([row for group, row in tests if group == EVERYONE])
+    tests = [(key, row) for key, row in (*alone.items(), *together.items()) if "low" in row]
+    _judge(tests)
+    _judge([(key, row) for key, row in tests if key[0] == EVERYONE])
     weights = _table(together, _TEST).rename(columns={"difference": "weight"})
     ranks = weights.groupby(level=_KEYS, sort=False).cumcount() + 1
     weights.insert(0, "rank", ranks.astype("Int64").where(weights["weight"].notna()))
@@ -82,8 +83,12 @@ def _size(row: Mapping[str, Any]) -> float:
     return -abs(float(row["difference"])) if "difference" in row else 1.0
 
 
-def _judge(family: Sequence[dict[str, Any]]) -> None:
-    for row, p in zip(family, holm([row["cautious_p"] for row in family]), strict=True):
+def _judge(family: Sequence[tuple[tuple[str, ...], dict[str, Any]]]) -> None:
+    """A regression on one treatment is its ANOVA again, so the two count as one test."""
+    distinct = list(dict.fromkeys((key, row["cautious_p"]) for key, row in family))
+    corrected = dict(zip(distinct, holm([p for _, p in distinct]), strict=True))
+    for key, row in family:
+        p = corrected[key, row["cautious_p"]]
         row |= {"corrected_p": p, "finding": ASSOCIATED if p < 1 - CONFIDENCE else NOISE}
 
 

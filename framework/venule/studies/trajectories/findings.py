@@ -123,7 +123,7 @@ def _subgroups(result: "Trajectories", evidence: Evidence) -> Blocks:
         yield Plot(partial(plots.subgroups, evidence, label), f'"{curve}" by "{label}".{cut}')
         profile = result.profiles[label].rename(index=evidence.visits.titled)
         yield Table(
-            profile.round(2).add_prefix("subgroup "),
+            profile.add_prefix("subgroup "),
             f'The profiles of "{label}": the mean of each number, and the share of each category.',
         )
         if hasattr(partition.estimator, "silhouettes_"):
@@ -166,8 +166,8 @@ def _treatments(evidence: Evidence) -> Blocks:
         "A difference is the treated minus the untreated, with the F and P of one-way ANOVA. A "
         "weight is the same from a regression on all the treatments. Rates have outliers, so "
         "intervals and corrected P values are the more cautious of the classical ones and ones "
-        "that allow unequal variances. Only P is corrected for the number of tests, by Holm's "
-        "method."
+        "that allow unequal variances. Holm's method corrects P for the number of tests; the "
+        "intervals are not corrected."
     )
     fits = found.regressions.drop(columns="p")  # it is uncorrected, and one outlier can decide it
     yield _shown(

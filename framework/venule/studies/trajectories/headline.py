@@ -78,9 +78,10 @@ def _subgroups(evidence: Evidence) -> Iterator[str]:
         ours, theirs = (evidence.scores.rmse(k, row["visits"]) for k in (label, grouping.curve))
         verdict = {BETTER: "predict better", WORSE: "predict worse", NOISE: "do not predict better"}
         noise = ", within noise" if row["finding"] == NOISE else ""
+        known = ", if the features were known at the first visit" * (row["finding"] == BETTER)
         yield (
             f"{text}; their curves {verdict[row['finding']]} than one pooled curve "
-            f"({number(ours)} against {_amount(evidence, theirs)} on {row['visits']}{noise})."
+            f"({number(ours)} against {_amount(evidence, theirs)} on {row['visits']}{noise}){known}."
         )
 
 

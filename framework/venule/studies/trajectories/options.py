@@ -39,7 +39,7 @@ class Subgroups:
     """One way to divide the patients.
 
     Attributes:
-        features: The columns to cluster on. One that changes over time counts at the first visit.
+        features: The columns to cluster on. Each counts as it stood at the first visit.
         estimator: A clustering estimator. By default, the registry's choice.
         curve: The label of the curve to fit to each subgroup. By default, the first.
         resamples: How often the patients are resampled and clustered again, to judge stability.

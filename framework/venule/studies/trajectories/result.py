@@ -1,5 +1,6 @@
 """The result of the trajectories study."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, final
@@ -8,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from venule.contracts.findings import Findings, Result
-from venule.errors import unknown
+from venule.errors import VenuleWarning, unknown
 from venule.studies.requests import read_numbers
 from venule.studies.trajectories import findings, headline, summary, tables
 from venule.studies.trajectories.evidence import Evidence
@@ -80,10 +81,18 @@ class Trajectories(Result):
         return headline.cautions(self._evidence)
 
     def curve(self, label: str, times: ArrayLike) -> "pd.Series[float]":
-        """The pooled curve of that label at these times."""
+        """The pooled curve of that label at these times. It warns of any beyond the table's."""
         if label not in (curves := self._evidence.whole.curves):
             raise unknown("curve", label, curves)
         at = read_numbers("times", times).ravel()
+        seen = self._evidence.visits.course.time
+        if (beyond := at[(at < seen.min()) | (at > seen.max())]).size:
+            warnings.warn(
+                f"the visits run from {seen.min():g} to {seen.max():g}, so nothing supports the "
+                f"curve at {beyond[0]:g}",
+                VenuleWarning,
+                stacklevel=2,
+            )
         return pd.Series(curves[label].at(at), at, name=label)
 
     def exports(self) -> Mapping[str, Any]:

@@ -1,11 +1,13 @@
 """What is known of each patient as a whole: features for subgroups, and treatments."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, final
 
 import attrs
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from venule.contracts.arrays import Floats
 from venule.errors import InputError
@@ -22,6 +24,7 @@ _NO = frozenset(["0", "false", "no", "n", "untreated", "否", "无"])
 _CONTROLS = _NO | {"control", "placebo", "none", "vehicle", "sham", "standard"}
 _MOST_ARMS = 10
 _THE_SAME = 0.98  # a correlation from which a feature is taken to restate a value
+_ALIKE, _SURPRISING = 0.1, 0.01  # the relative difference in follow-up, and its P, that matter
 
 
 @final
@@ -48,19 +51,23 @@ class Treatment:
 
 
 def read_features(visits: Visits, names: Sequence[str]) -> Features:
-    """Each patient's features. One that changes over time is taken from the first visit."""
+    """Each patient's features. What was first noted after the first visit counts as missing."""
     if not (names := read_names("features", "column", names, ())):
         raise InputError("features is empty; name the columns to cluster on")
     found = (find_column(visits.table, name) for name in names)
     frame = pd.DataFrame({str(name): _at_baseline(visits, name) for name in found})
     cautions = [
-        f'"{name}" is missing for {counted(count, "patient")}, whose subgroup rests on a typical '
-        "value."
+        f'"{name}" is missing at the first visit of {counted(count, "patient")}, whose subgroup '
+        "rests on a typical value."
         for name, count in frame.isna().sum().items()
         if count
     ]
     course = visits.course
     known = pd.Series(course.value).groupby(course.patient).agg(["first", "mean", "max", "last"])
+    changes = {"change in": known["last"] - known["first"]}
+    if (known["first"] > 0).all():
+        changes["relative change in"] = changes["change in"] / known["first"]
+    known = known.assign(**changes)
     use_first_value = False
     for name, feature in frame.select_dtypes("number").items():
         likeness = known.apply(lambda values, x=feature: _likeness(values, x))
@@ -75,7 +82,9 @@ def read_features(visits: Visits, names: Sequence[str]) -> Features:
 
 
 def _likeness(values: "pd.Series[float]", feature: "pd.Series[float]") -> float:
-    return abs(Agreement(np.asarray(values), np.asarray(feature)).r)
+    """The larger of Pearson's and Spearman's correlation, which also sees through a logarithm."""
+    pairs = pd.DataFrame(np.column_stack([values, feature])).dropna()
+    return max(abs(Agreement(*one.to_numpy().T).r) for one in (pairs, pairs.rank()))
 
 
 def _at_baseline(visits: Visits, name: Any) -> "pd.Series[Any]":
@@ -84,9 +93,8 @@ def _at_baseline(visits: Visits, name: Any) -> "pd.Series[Any]":
         raise InputError(f"{where}: it holds the patients' ids; leave it out of features")
     text = holds_text(table[name])
     column = pd.Series(read_categories(table[name]) if text else read_numbers(table, name))
-    by_patient = column.iloc[visits.rows].groupby(visits.owners)
-    steady = by_patient.nunique().max() <= 1
-    values = by_patient.first() if steady else column.iloc[visits.first_rows]
+    early = visits.baseline
+    values = column.iloc[visits.rows[early]].groupby(visits.owners[early]).last()
     if values.isna().all():
         raise InputError(f"{where}: no patient has it at the first visit; leave it out of features")
     return values.reset_index(drop=True)
@@ -117,7 +125,37 @@ def read_treatments(visits: Visits, names: Sequence[str]) -> tuple[list[Treatmen
                 "comparison and of the regressions."
             )
         treatments += found
-    return treatments, cautions
+    return treatments, [*cautions, *_unequal_follow_up(visits, treatments)]
+
+
+def _unequal_follow_up(visits: Visits, treatments: Sequence[Treatment]) -> Iterator[str]:
+    """A slope depends on when it is measured, and the least of many is lower than that of few."""
+    times = pd.Series(visits.course.time).groupby(visits.course.patient)
+    counts, spans = times.size().to_numpy(), (times.max() - times.min()).to_numpy()
+    habits = {
+        ("were followed for less time", "were followed for longer"): spans,
+        ("had fewer visits", "had more visits"): counts,
+    }
+    for one in treatments:
+        arms = [(counts > 1) & (one.compared == arm) for arm in (1, 0)]
+        found = [
+            words[bool(values[arms[0]].mean() > values[arms[1]].mean())]
+            for words, values in habits.items()
+            if _differ(values[arms[0]], values[arms[1]])
+        ]
+        if found:
+            yield (
+                f'Patients with "{one.name}" {" and ".join(found)} than those they are compared '
+                "with. That alone can make or hide a difference in slope; cut the table to the "
+                "times that both share."
+            )
+
+
+def _differ(first: Floats, second: Floats) -> bool:
+    if not len(first) or not len(second):
+        return False
+    alike = math.isclose(first.mean(), second.mean(), rel_tol=_ALIKE)
+    return not alike and bool(stats.mannwhitneyu(first, second).pvalue < _SURPRISING)
 
 
 def _arms(visits: Visits, name: Any, cells: "pd.Series[Any]") -> Iterator[Treatment]:

@@ -1,6 +1,6 @@
 """From a long table to each patient's visits in order, with what was left out on the way."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, final
 
@@ -10,10 +10,14 @@ import pandas as pd
 
 from venule.contracts.arrays import Bools, Floats, Ints
 from venule.errors import InputError
+from venule.estimation.tails import ordinary_range
 from venule.prediction.inputs import read_categories, read_numbers
 from venule.studies.predict.cohort import LEAST_PATIENTS
+from venule.studies.trajectories.times import read_times
 from venule.studies.wording import counted, with_unit
 from venule.tables import find_column, place
+
+_REUSED = 0.25  # a share of repeated visits that suggests one id for several patients
 
 
 @final
@@ -45,16 +49,17 @@ class Course:
 class Visits:
     """The patients of a table who have a value, numbered in the order of their ``ids``.
 
-    ``rows`` are their places in ``table``, and ``owners`` says whose each is. ``first_rows`` has
-    the row of each patient's first value. ``moments`` has a row for each patient and time, and a
-    column for each measure, which may be NaN. The first measure is the study's value.
+    ``rows`` are their places in ``table``, and ``owners`` says whose each is. ``baseline`` has
+    the places among those of the rows up to each patient's first value, in order of time.
+    ``moments`` has a row for each patient and time, and a column for each measure, which may be
+    NaN. The first measure is the study's value.
     """
 
     table: pd.DataFrame
     ids: "pd.Index[Any]"
     rows: Ints
     owners: Ints
-    first_rows: Ints
+    baseline: Ints
     moments: pd.DataFrame
     time_name: str
     units: Mapping[str, str]
@@ -105,12 +110,11 @@ def read_visits(
     values = pd.DataFrame({str(name): read_numbers(table, name) for name in what})
     measured = values.iloc[:, 0].notna().to_numpy()
     codes = _patient_codes(table, who, values.notna().any(axis=1).to_numpy())
-    times, cautions = _read_times(table, when, origin, np.where(measured, codes, -1), codes, known)
+    times, cautions = read_times(table, when, origin, measured, codes, known)
 
     timed = ~np.isnan(times)
-    for lacking, name in ((~measured, what[0]), (measured & ~timed, when)):
-        if count := int((lacking & (codes >= 0)).sum()):
-            cautions.append(f'Left out for having no "{name}": {counted(count, "row")}.')
+    if count := int((~measured & (codes >= 0)).sum()):
+        cautions.insert(0, f'Left out for having no "{what[0]}": {counted(count, "row")}.')
     usable = np.flatnonzero(measured & timed)
     usable = usable[np.lexsort((times[usable], codes[usable]))]
     present, starts = np.unique(codes[usable], return_index=True)
@@ -132,11 +136,16 @@ def read_visits(
         cautions.append(
             f"Averaged with another row of the same patient and time: {counted(repeats, 'row')}."
         )
+        if repeats >= _REUSED * len(usable):
+            cautions[-1] += " If ids start again in each arm or site, make them unique."
+    cautions += _strays(table, values.iloc[rows[dated]])
+    # An undated row describes the patient as a whole, unless it has a value and so is a visit.
+    order = np.where(timed, times, np.where(measured, np.inf, -np.inf))[rows]
+    early = np.flatnonzero(order <= times[usable[starts]][owners])
+    baseline = early[order[early].argsort(kind="stable")]
     ids = pd.Index(table[who].iloc[usable[starts]].array, name=who)
     names = {str(name): unit for name, unit in known.items()}
-    return Visits(
-        table, ids, rows, owners, usable[starts], moments, str(when), names, tuple(cautions)
-    )
+    return Visits(table, ids, rows, owners, baseline, moments, str(when), names, tuple(cautions))
 
 
 def _patient_codes(table: pd.DataFrame, name: Any, needed: Bools) -> Ints:
@@ -150,56 +159,13 @@ def _patient_codes(table: pd.DataFrame, name: Any, needed: Bools) -> Ints:
     return np.asarray(np.append(order.argsort(), -1)[ids.codes])
 
 
-def _read_times(
-    table: pd.DataFrame,
-    name: Any,
-    origin: str | None,
-    measured: Ints,
-    codes: Ints,
-    units: dict[Any, str],
-) -> tuple[Floats, list[str]]:
-    """Times as numbers. Dates become days, and their unit is entered in ``units``.
-
-    ``codes`` are the rows' patients, and ``measured`` the same with −1 where there is no value.
-    """
-    times, kind = _clock(table, name)
-    if kind != "numbers":
-        units[name] = "day"
-    if origin is not None:
-        starts, start_kind = _clock(table, column := find_column(table, origin))
-        if start_kind != kind:
-            raise InputError(
-                f'{place(table, column=column)}: it holds {start_kind}, and "{name}" holds {kind}; '
-                "the origin must be of the same kind as the time"
+def _strays(table: pd.DataFrame, values: pd.DataFrame) -> Iterator[str]:
+    for name, column in values.dropna(axis=1, how="all").items():
+        low, high = ordinary_range(column.to_numpy())
+        if len(far := column[(column < low) | (column > high)]):
+            more = f" and {len(far) - 1:,} more" if len(far) > 1 else ""
+            yield (
+                f"Far from the other values, which run from {low:g} to {high:g}: {far.iloc[0]:g} "
+                f"({place(table, far.index[0], name)}){more}. Such a value sways every result; if "
+                "it is a slip or a code, empty its cell."
             )
-        times = times - pd.Series(starts).groupby(codes).transform("min").to_numpy()
-    elif kind == "dates":
-        valued = pd.Series(np.where(measured >= 0, times, np.nan))
-        times = times - valued.groupby(codes).transform("min").to_numpy()
-        note = (
-            f'"{name}" holds dates, so time is counted in days from each patient\'s first value. '
-            "To count from an event such as the diagnosis, name its column in origin."
-        )
-        return times.round(9), [note]
-    return times.round(9) if kind == "dates" else times, []
-
-
-def _clock(table: pd.DataFrame, name: Any) -> tuple[Floats, str]:
-    """A column as numbers, or as days if it holds dates or durations, and which of these it is."""
-    column = table[name]
-    if column.dtype.kind == "O":
-        dates = pd.to_datetime(column.astype("string"), errors="coerce", format="ISO8601", utc=True)
-        spelt = dates.notna() & column.astype("string").str.contains(r"\d-\d\d?-\d", na=False)
-        if spelt.any() and (wrong := (column.notna() & ~spelt).to_numpy()).any():
-            row = int(wrong.argmax())
-            raise InputError(
-                f'{place(table, row, name)}: "{column.iloc[row]}" is not a date; write it as in '
-                "2024-01-31, or leave the cell empty"
-            )
-        column = dates if spelt.any() else column
-    if column.dtype.kind not in "mM":
-        return read_numbers(table, name), "numbers"
-    kind = "dates" if column.dtype.kind == "M" else "durations"
-    if kind == "dates":
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp("2000-01-01", tz="UTC")
-    return (column / pd.Timedelta(days=1)).to_numpy(float), kind

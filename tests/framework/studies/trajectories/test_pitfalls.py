@@ -1,0 +1,113 @@
+"""Tables that invite a leak or a wrong answer."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import venule as vn
+
+pytestmark = pytest.mark.filterwarnings("ignore::venule.VenuleWarning")
+
+HALVES = {"use": "k-means", "clusters": 2, "starts": 1}
+
+
+def by(*features):
+    return {"split": {"features": list(features), "estimator": HALVES, "resamples": 10}}
+
+
+def calendar(table):
+    days = table.time + 3 * table.patient.str[2:].astype(int)
+    return pd.Timestamp("2023-12-20") + pd.to_timedelta(days, "D")
+
+
+def test_a_feature_noted_only_at_the_end_is_not_used(trial, quick):
+    table = trial(12)
+    table["response"] = table.fast.map({0: "stable", 1: "progressed"}).where(table.time >= 28)
+    with pytest.raises(vn.InputError, match="no patient has it at the first visit"):
+        quick(table, subgroups=by("response"))
+
+
+@pytest.mark.parametrize("time", [-7, np.nan])
+def test_a_feature_may_come_from_screening_or_an_undated_row(trial, quick, time):
+    table = trial(12)
+    notes = table.drop_duplicates("patient").assign(time=time, value=np.nan)
+    apart = pd.concat([table.assign(marker=np.where(table.time > 0, 99, np.nan)), notes])
+    ours, theirs = (quick(one, subgroups=by("marker")).profiles["split"] for one in (apart, table))
+    pd.testing.assert_frame_equal(ours, theirs)
+
+
+def test_a_feature_made_from_the_change_gets_a_caution(trial, quick):
+    table = trial(24)
+    table["value"] *= np.exp(table.noise)
+    values = table.groupby("patient").value
+    table["growth"] = np.log(values.transform("last") / values.transform("first"))
+    caution = quick(table, subgroups=by("growth")).cautions[0]
+    assert "follows each patient's relative change in value" in caution
+
+
+def test_dates_written_as_eight_digits_are_dates(trial, quick):
+    table = trial(12)
+    packed = calendar(table).dt.strftime("%Y%m%d").astype(int)
+    pd.testing.assert_frame_equal(quick(table.assign(time=packed)).visits, quick(table).visits)
+    gap = quick(table.assign(time=packed.mask(table.index == 4)))
+    assert len(gap.visits) == 59
+
+
+@pytest.mark.parametrize(
+    ("spell", "message"),
+    [
+        (lambda d: (d - pd.Timestamp("1899-12-30")).dt.days, "45280 looks like a spreadsheet's"),
+        (lambda d: d.dt.strftime("%d/%m/%Y"), "row 1.*write it as in 2024-01-31"),
+        (lambda d: d.dt.strftime("%d.%m.%Y").mask(d.index == 6, "lost"), 'row 7.*"lost"'),
+        (lambda d: 20240228 + d.index % 5, 'row 3.*"20240230" is not a date'),
+    ],
+)
+def test_doubtful_dates_are_refused(trial, quick, spell, message):
+    table = trial(12)
+    with pytest.raises(vn.InputError, match=message):
+        quick(table.assign(time=spell(calendar(table))))
+
+
+def test_a_unit_keeps_large_times_as_numbers(trial, quick):
+    table = trial(12).assign(time=lambda t: t.time + 45000)
+    assert quick(table, units={"time": "s"}).visits.time.min() == 45000
+
+
+def test_a_missing_or_second_origin_is_named(trial, quick):
+    table = trial(12).assign(start=-2.0)
+    lacking = table.assign(start=table.start.mask(table.patient == "M-3"))
+    assert quick(lacking, origin="start").cautions[0] == 'Left out for having no "start": 5 rows.'
+    table.loc[8, "start"] = -30
+    with pytest.raises(vn.InputError, match=r"row 9.*another origin"):
+        quick(table, origin="start")
+
+
+def test_codes_for_missing_and_reused_ids_get_a_caution(trial, quick):
+    table = trial(12)
+    coded = table.assign(value=table.value.mask(table.index.isin([3, 20]), -9999))
+    assert '-9999 (the table, row 4, column "value") and 1 more' in quick(coded).cautions[0]
+    assert "make them unique" in quick(pd.concat([table, table])).cautions[0]
+
+
+def test_arms_that_were_followed_differently_get_a_caution(trial, quick):
+    table = trial(40, slowing=0)
+    treatments = {"columns": ["drug"]}
+    assert len(quick(table, treatments=treatments).cautions) == 1
+    result = quick(table[(table.drug == 1) | (table.time < 12)], treatments=treatments)
+    assert '"drug" were followed for longer and had more visits' in result.cautions[0]
+
+
+def test_a_single_treatment_is_a_single_test(trial, quick):
+    result = quick(trial(24), treatments={"columns": ["drug"]})
+    slopes = result.patients["value overall slope"].to_numpy()
+    treated = np.arange(24) >> 1 & 1 == 1
+    (row,) = result.anova.itertuples()
+    assert row.p == pytest.approx(stats.ttest_ind(slopes[treated], slopes[~treated]).pvalue)
+    assert row.corrected_p == row.cautious_p == result.weights.corrected_p.item()
+    assert "for 2 tests" not in result.findings().answer
+
+
+def test_a_curve_warns_beyond_the_visits(trial, quick):
+    with pytest.warns(vn.VenuleWarning, match="nothing supports the curve at 100"):
+        quick(trial(12)).curve("linear", [7, 100])
