@@ -23,6 +23,7 @@ from venule.evaluation.serving import Done
 
 _CONNECTING = 5  # seconds
 _WITHOUT_WORKERS = 60
+_SENT_ONCE = 2**20  # bytes; less goes with each piece, or Dask would favour the worker that has it
 
 _clients: dict[str, tuple[Pool, threading.Event]] = {}  # on a Dask worker
 
@@ -105,8 +106,10 @@ class Remote(Crew):
         self._cluster, self._timeout, self._call = cluster, timeout, _portable()
         self._staffed = self._counted = time.monotonic()
         self.width = max(cluster.threads(), 1)
-        # A task, unlike scattered data, outlives the worker that holds its result.
-        self._parcel = cluster.client.submit(bytes, pickle.dumps(parcel), pure=False)
+        self._parcel: Any = pickle.dumps(parcel)
+        if len(self._parcel) > _SENT_ONCE:
+            # A task, unlike scattered data, outlives the worker that holds its result.
+            self._parcel = cluster.client.submit(bytes, self._parcel, pure=False)
 
     def submit(self, piece: object) -> "Future[Any]":
         call = "attend", self._cluster.name, self._parcel, dumps(piece), self._timeout

@@ -19,6 +19,13 @@ from venule.evaluation.serving import Done, perform
 from venule.evaluation.watching import Trace
 
 
+def cores() -> int:
+    """The cores that this process may use, within the limits of its container or batch job."""
+    import joblib  # a quarter of the time that a worker takes to start
+
+    return int(joblib.cpu_count())
+
+
 def one_thread() -> AbstractContextManager[object]:
     """A context in which the numerical libraries start no threads of their own."""
     return _thread_pools(len(sys.modules)).limit(limits=1)  # type: ignore[no-any-return]

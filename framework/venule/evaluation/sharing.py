@@ -37,7 +37,7 @@ def share(
     gets the pieces in any order, or the status of a single item that is lost for good. Pieces grow
     from the first of ``sizes`` to the second, as long as they take less than ``seconds``.
     """
-    size, largest = sizes
+    (size, largest), slow = sizes, False
     again: deque[Ints] = deque()
     flying: dict[Future[Any], tuple[Ints, bool]] = {}
     landed: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
@@ -47,7 +47,10 @@ def share(
                 if suspect := bool(again):
                     chosen = again.popleft()
                 else:
-                    chosen, items = items[:size], items[size:]
+                    count = size
+                    if crew.width > 1 and slow:  # smaller at the end, so that all finish together
+                        count = min(size, math.ceil(len(items) / (2 * crew.width)))
+                    chosen, items = items[:count], items[count:]
                 future = crew.submit(cut(chosen, suspect))
                 flying[future] = chosen, suspect
                 future.add_done_callback(landed.put)
@@ -58,6 +61,7 @@ def share(
                 continue
             (chosen, suspect), done = flying.pop(future), crew.collect(future)
             if isinstance(done, Done):
+                slow = slow or done.seconds > seconds / 8
                 affordable = seconds * len(chosen) / max(done.seconds, 1e-9)
                 size = math.ceil(min(_GROWTH * max(size, len(chosen)), affordable, largest))
             elif len(chosen) > 1 or not (suspect or done == TIMED_OUT):

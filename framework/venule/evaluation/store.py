@@ -18,7 +18,7 @@ from venule.evaluation.watching import Trace
 STORE = ".venule-runs"
 _SUFFIX = ".runs"
 _LARGEST = 2**30  # bytes in all
-_FREE = 2**22  # bytes that a shelf may take, however quickly they were computed
+_FREE = 2**21  # bytes that a shelf may take, however quickly they were computed
 _WHILE_RUNNING, _ONCE_FINISHED = 1e7, 1e5  # further bytes for each second of work
 _UNUSED = 2**24  # bytes of work that the latest run had no use for
 _BLOCK = 2**15  # what even a small file counts for
@@ -157,8 +157,8 @@ class Shelf:
                 file.unlink()
         self.records, self.files = [], self.files[:1]
 
-    def add(self, record: object, seconds: float, size: int = 0) -> None:
-        """Keep a record of about ``size`` bytes, unless it is quicker to compute than to store."""
+    def accepts(self, seconds: float, size: int = 0) -> bool:
+        """Whether work that took this long can be kept, and is worth about ``size`` bytes."""
         store, trace = self.store, self.trace
         self._seconds += seconds
         if trace.external and not store.trust_external:
@@ -166,9 +166,12 @@ class Shelf:
                 f"This work cannot be resumed: it {trace.external}, so a change could go unseen. "
                 "To vouch that there is none, use --trust-external or trust_external=True."
             )
-            return
-        if self._bytes + size > _FREE + _WHILE_RUNNING * self._seconds:
-            return
+            return False
+        return self._bytes + size <= _FREE + _WHILE_RUNNING * self._seconds
+
+    def add(self, record: object, seconds: float) -> None:
+        """Keep a record of work that was accepted."""
+        store, trace = self.store, self.trace
         if self._modules is not (modules := origins.loose_modules()):
             self._modules = modules
             trace.note_sources()

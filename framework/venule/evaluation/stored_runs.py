@@ -17,6 +17,7 @@ from venule.evaluation.store import Shelf
 
 _Keys = NDArray[np.uint64]
 _CHECKED_ROWS = 3
+_WORTH_A_WRITE = 0.04  # seconds of work
 _ROUND_OFF = 1e-11  # a matrix product may be rounded differently in a batch of another size
 
 
@@ -45,25 +46,46 @@ def _keys(batch: Batch, *, seeded: bool) -> _Keys:
     return whole @ _multipliers(whole.shape[1])
 
 
-def keep(shelf: Shelf, batch: Batch, outcome: Outcome, seconds: float, *, seeded: bool) -> None:
-    """Store a chunk's rows, apart from those whose failure may pass.
+@final
+class Keeper:
+    """Stores the chunks of a batch as they finish, and quick ones a few at a time."""
 
-    Seeds are part of the key only if the model looked at them.
-    """
-    if outcome.cause:
-        lasting = np.flatnonzero([not is_passing(status) for status in outcome.status])
-        if not len(lasting):
-            return
-        batch, outcome = pick(batch, lasting), take(outcome, lasting)
-    ok = outcome.ok
-    record = {
-        **attrs.asdict(outcome, recurse=False),
-        "status": outcome.status[~ok],
-        "ok": ok,
-        "keys": _keys(batch, seeded=seeded),
-    }
-    outputs = [*outcome.features.values(), *outcome.signals.values()]
-    shelf.add(record, seconds, sum(values.nbytes for values in outputs))
+    def __init__(self, shelf: Shelf, batch: Batch) -> None:
+        self._shelf, self._batch = shelf, batch
+        self._keys: list[_Keys] = []
+        self._outcomes: list[Outcome] = []
+        self._seconds = 0.0
+
+    def keep(self, rows: Ints, outcome: Outcome, seconds: float, *, seeded: bool) -> None:
+        """Take a chunk, apart from the rows whose failure may pass.
+
+        Seeds are part of the key only if the model looked at them.
+        """
+        if outcome.cause:
+            lasting = _lasting(outcome)
+            rows, outcome = rows[lasting], take(outcome, lasting)
+        if len(rows):
+            self._keys.append(_keys(pick(self._batch, rows), seeded=seeded))
+            self._outcomes.append(outcome)
+        self._seconds += seconds
+        if self._seconds > _WORTH_A_WRITE:
+            self.flush()
+
+    def flush(self) -> None:
+        """Write what has been taken."""
+        keys, outcomes, seconds = self._keys, self._outcomes, self._seconds
+        self._keys, self._outcomes, self._seconds = [], [], 0.0
+        outputs = (v for one in outcomes for v in (*one.features.values(), *one.signals.values()))
+        if keys and self._shelf.accepts(seconds, sum(values.nbytes for values in outputs)):
+            outcome = join(outcomes)
+            ok = outcome.ok
+            record = attrs.asdict(outcome, recurse=False)
+            record |= {"status": outcome.status[~ok], "ok": ok, "keys": np.concatenate(keys)}
+            self._shelf.add(record, seconds)
+
+
+def _lasting(outcome: Outcome) -> Ints:
+    return np.flatnonzero([not is_passing(status) for status in outcome.status])
 
 
 def pick(batch: Batch, rows: Ints) -> Batch:
@@ -130,12 +152,15 @@ def recall(
         return None
     outcome = take(stock.outcome, stored[rows])
     if not shelf.checked:
-        shelf.checked = bool(outcome.ok.any())
-        telling = np.flatnonzero(outcome.ok) if shelf.checked else np.arange(len(rows))
+        telling = np.flatnonzero(outcome.ok) if outcome.ok.any() else np.arange(len(rows))
         few = np.unique(telling[np.linspace(0, len(telling) - 1, _CHECKED_ROWS).astype(int)])
-        if not _agree(take(outcome, few), run(rows[few])):
+        fresh = run(rows[few])
+        if not len(lasting := _lasting(fresh)):  # no proof either way, so the records stay
+            return None
+        if not _agree(take(outcome, few[lasting]), take(fresh, lasting)):
             shelf.refute()
             return None
+        shelf.checked = bool(outcome.ok.any())
     shelf.store.reused += len(rows)
     return rows, outcome
 

@@ -7,14 +7,13 @@ from contextlib import suppress
 from typing import Any, TypeVar, final
 
 import attrs
-import joblib
 import numpy as np
 
 from venule import progress
 from venule.contracts.arrays import Ints
 from venule.errors import RunError
 from venule.evaluation.budget import check_count
-from venule.evaluation.crews import one_thread
+from venule.evaluation.crews import cores, one_thread
 from venule.evaluation.fingerprints import Fingerprints, Opaque
 from venule.evaluation.journal import as_stored
 from venule.evaluation.packing import Unpackable
@@ -25,7 +24,7 @@ from venule.evaluation.serving import Done, perform
 from venule.evaluation.session import Session, current_session, within
 from venule.evaluation.sharing import share
 from venule.evaluation.store import Shelf
-from venule.evaluation.watching import current_trace
+from venule.evaluation.watching import Trace, current_trace
 from venule.evaluation.workers import MAX_JOBS
 
 _Task = TypeVar("_Task")
@@ -55,7 +54,7 @@ def run_tasks(
     """Do each task on one thread, and return the results in order.
 
     Workers are processes, because Python holds the GIL between a task's many short model calls.
-    ``jobs`` of None starts in this process, and moves to every core if that promises to pay. The
+    ``jobs`` of None starts in this process, and moves to every core if that is safe and pays. The
     store, cluster and time-out are those of `running`; the time-out applies to each model run.
 
     A result is stored if it is made of plain values, arrays, tables and attrs classes. Before any
@@ -121,6 +120,7 @@ class _Job:
     shelf: Shelf | None
     results: dict[int, Any] = attrs.field(factory=dict)
     _keys: dict[int, bytes] = attrs.field(factory=dict)
+    _shaken: set[int] = attrs.field(factory=set)
 
     def recall(self, essence: Callable[[Any], object]) -> None:
         """Take the stored results, if one of middling cost comes out the same again."""
@@ -138,12 +138,13 @@ class _Job:
         found = {number: stock[key].pop() for number, key in keys.items() if stock.get(key)}
         shelf.records = [record for left in stock.values() for record in reversed(left)]
         if found and not shelf.checked:
-            shelf.checked = True
             probe = sorted(found, key=lambda number: found[number]["seconds"])[len(found) // 2]
             self.run(np.array([probe]))
-            if not _agree(found.pop(probe)["result"], self.results[probe], essence):
-                shelf.refute()
+            shelf.checked = _agree(found.pop(probe)["result"], self.results[probe], essence)
+            if not shelf.checked:
                 found = {}
+                if probe not in self._shaken:
+                    shelf.refute()
         self._keys = keys
         self.results |= {number: record["result"] for number, record in found.items()}
         shelf.store.reused += len(found)
@@ -151,7 +152,7 @@ class _Job:
 
     def run(self, numbers: Ints) -> None:
         """Do these tasks."""
-        width = min(self.jobs or joblib.cpu_count(), len(self.tasks))
+        width = min(self.jobs or cores(), len(self.tasks))
         if self.session.cluster or (self.jobs and width > 1):
             self._run_in_workers(numbers, width)
             return
@@ -163,11 +164,13 @@ class _Job:
 
     def _run_here(self, numbers: Ints, *, until_it_pays: bool = False) -> Ints:
         session, runner = self.session, _Runner(self.work, self.session.pool)
-        trace = self.shelf.trace if self.shelf else current_trace()
+        trace = self.shelf.trace if self.shelf else Trace() if until_it_pays else current_trace()
         total = latest = 0.0
         for count in range(len(numbers)):
             left = len(numbers) - count
-            if until_it_pays and count > 1 and left > 1:  # the first may have compiled
+            # Tasks that write files or start programs might get in each other's way.
+            safe = trace and not (trace.written or trace.external)
+            if until_it_pays and safe and count > 1 and left > 1:  # the first may have compiled
                 ahead = left * max(total / (count - 1), latest / 2)
                 if ahead > _WORTH_SENDING and session.forgone + ahead > _WORTH_WORKERS:
                     session.forgone += ahead
@@ -199,7 +202,9 @@ class _Job:
             shelf.trace.absorb(done.trace)
         for number, (result, seconds, lasting) in zip(numbers.tolist(), done.value, strict=True):
             self.results[number] = result
-            if shelf and lasting and number in self._keys:
+            if not lasting:
+                self._shaken.add(number)
+            elif shelf and number in self._keys and shelf.accepts(seconds):
                 with suppress(Unpackable):
                     record = {"key": self._keys[number], "seconds": seconds, "result": result}
                     shelf.add(record, seconds)

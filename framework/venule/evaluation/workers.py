@@ -5,23 +5,21 @@ import time
 from typing import Any, final
 
 import attrs
-import joblib
 import numpy as np
 
 from venule import progress
 from venule.contracts.arrays import Ints
 from venule.contracts.model import Batch, Model, Outcome
 from venule.errors import InputError, unknown
-from venule.evaluation import stored_runs
 from venule.evaluation.budget import check_count
-from venule.evaluation.crews import Crew, Here, Threads
+from venule.evaluation.crews import Crew, Here, Threads, cores
 from venule.evaluation.failures import is_passing, join, lost_run, settle, take
 from venule.evaluation.rehearsal import stop_if_rehearsing
 from venule.evaluation.serving import Done
 from venule.evaluation.session import Session, current_session
 from venule.evaluation.sharing import PIECE_SECONDS, share
-from venule.evaluation.store import Shelf
-from venule.evaluation.watching import current_trace
+from venule.evaluation.stored_runs import Keeper, pick, recall, request
+from venule.evaluation.watching import Trace, current_trace
 
 MAX_JOBS = 1024
 _CHUNKS_PER_JOB = 16  # enough to balance workers and to move a progress bar
@@ -48,7 +46,7 @@ def evaluate(
     _check(model, batch)
     session = current_session() or Session()
     if jobs is None:
-        jobs = joblib.cpu_count() if model.threaded and not session.in_task else 1
+        jobs = cores() if model.threaded and not session.in_task else 1
     jobs = check_count("jobs", jobs, 1, MAX_JOBS)
     stop_if_rehearsing()
     return _evaluate(session, model, batch, jobs, advance)
@@ -77,16 +75,16 @@ def _evaluate(
     session: Session, model: Model, batch: Batch, jobs: int, advance: progress.Advance
 ) -> Outcome:
     batch = attrs.evolve(batch, seeds=batch.row_seeds)  # a row's seed is not its chunk's to give
-    work = model, stored_runs.request(batch)
+    work = model, request(batch)
     with session.shelf(work, may_change=not model.threaded) as shelf:
-        job = _Job(session, model, batch, jobs, shelf)
+        job = _Job(session, model, batch, jobs, shelf.trace if shelf else current_trace())
         rows, parts = np.arange(len(batch)), []
-        if shelf and (stored := stored_runs.recall(shelf, batch, job.repeat)):
+        if shelf and (stored := recall(shelf, batch, job.repeat)):
             parts.append(stored)
             rows = np.delete(rows, stored[0])
             advance(len(stored[0]))
         if len(rows):
-            parts += job.run(rows, advance, keep=True)
+            parts += job.run(rows, advance, shelf and Keeper(shelf, batch))
     return _noted(session, _in_order(parts))
 
 
@@ -111,53 +109,56 @@ class _Job:
     model: Model
     batch: Batch
     jobs: int
-    shelf: Shelf | None
+    trace: Trace | None
+
+    @property
+    def _timeout(self) -> float:
+        return self.session.timeout or math.inf
 
     def repeat(self, rows: Ints) -> Outcome:
-        return _in_order(self.run(rows, lambda _: None, keep=False))
+        return _in_order(self.run(rows, lambda _: None, None))
 
-    def run(self, rows: Ints, advance: progress.Advance, *, keep: bool) -> list[_Part]:
-        session, model, shelf = self.session, self.model, self.shelf
-        timeout, trace = session.timeout or math.inf, shelf.trace if shelf else current_trace()
+    def run(self, rows: Ints, advance: progress.Advance, keeper: Keeper | None) -> list[_Part]:
         parts: list[_Part] = []
 
         def finish(chosen: Ints, done: Done | str) -> None:
             if isinstance(done, str):
-                outcome = lost_run(done, timeout)
+                outcome = lost_run(done, self._timeout)
             else:
                 outcome, seeded = done.value
-                if trace and done.trace:
-                    trace.absorb(done.trace)
-                if shelf and keep:
-                    chunk = stored_runs.pick(self.batch, chosen)
-                    stored_runs.keep(shelf, chunk, outcome, done.seconds, seeded=seeded)
+                if self.trace and done.trace:
+                    self.trace.absorb(done.trace)
+                if keeper:
+                    keeper.keep(chosen, outcome, done.seconds, seeded=seeded)
             parts.append((chosen, outcome))
             advance(len(chosen))
 
-        crew: Crew
-        work = _Runner(model)
-        if session.cluster or session.timeout or (self.jobs > 1 and not model.threaded):
-            crew = session.workers(work, model, self.jobs, timeout, watched=bool(trace))
-        elif self.jobs > 1 and len(rows) > _LEAST_FOR_A_THREAD:
-            crew = Threads(work, trace, self.jobs)
-        else:
-            crew = Here(work, trace)
-        size = min(math.ceil(len(rows) / (max(crew.width, 1) * _CHUNKS_PER_JOB)), _LARGEST_CHUNK)
-        if model.threaded:
-            sizes = _LEAST_FOR_A_THREAD, max(size, _LEAST_FOR_A_THREAD)
-        elif session.in_task:
-            sizes = (len(rows), len(rows)) if self.jobs == 1 else (size, size)
-        else:
-            sizes = 1 if shelf or crew.width else size, size
-        share(
-            crew,
-            rows,
-            lambda chosen, _: stored_runs.pick(self.batch, chosen),
-            finish,
-            sizes,
-            min(PIECE_SECONDS, timeout / 4),
-        )
+        crew = self._crew(len(rows))
+        sizes = self._sizes(len(rows), crew.width, bool(keeper))
+        seconds = min(PIECE_SECONDS, self._timeout / 4)
+        try:
+            share(crew, rows, lambda chosen, _: pick(self.batch, chosen), finish, sizes, seconds)
+        finally:
+            if keeper:
+                keeper.flush()
         return parts
+
+    def _crew(self, rows: int) -> Crew:
+        session, model, work = self.session, self.model, _Runner(self.model)
+        if session.cluster or session.timeout or (self.jobs > 1 and not model.threaded):
+            return session.workers(work, model, self.jobs, self._timeout, watched=bool(self.trace))
+        if self.jobs > 1 and rows > _LEAST_FOR_A_THREAD:
+            return Threads(work, self.trace, self.jobs)
+        return Here(work, self.trace)
+
+    def _sizes(self, rows: int, width: int, kept: bool) -> tuple[int, int]:
+        """The rows of the first chunk, and the most of any."""
+        size = min(math.ceil(rows / (max(width, 1) * _CHUNKS_PER_JOB)), _LARGEST_CHUNK)
+        if self.model.threaded:
+            return _LEAST_FOR_A_THREAD, max(size, _LEAST_FOR_A_THREAD)
+        if self.session.in_task and self.jobs == 1:
+            return rows, rows
+        return 1 if kept or width else size, size  # one row shows how slow the model is
 
 
 @final

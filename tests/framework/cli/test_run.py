@@ -74,10 +74,11 @@ def test_a_users_files_are_never_overwritten(cli):
     assert not list(Path().glob("*-3.*"))
 
 
-def test_without_out_each_run_has_a_new_folder(cli):
-    for seed in (1, 2):
+def test_without_out_each_experiment_has_a_folder_of_its_own(cli):
+    for seed in (1, 2, 2, 1):
         assert cli("run", "one.toml", "--seed", seed).status == 0
     assert [summary(f"venule-results/{name}")["seed"] for name in ("one", "one-2")] == [1, 2]
+    assert not Path("venule-results/one-3").exists()
 
 
 @pytest.mark.parametrize("out", ["one.toml", "one.toml/out"])

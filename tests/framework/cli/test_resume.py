@@ -1,0 +1,122 @@
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from venule.evaluation.store import STORE
+
+SLOW = ["slow.toml", "--set", "model.seconds=0.02", "--jobs", "2"]
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
+
+
+@pytest.fixture(autouse=True)
+def _scaling(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parents[2] / "data/scaling", tmp_path / "own"))
+    monkeypatch.setattr("venule.report.page._figure", lambda _: {"problem": "not drawn"})
+    Path("calls.log").touch()
+
+
+def calls():
+    return Path("calls.log").read_text().split()
+
+
+def started(*arguments):
+    command = [sys.executable, "-m", "venule", "run", *arguments]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def workers_are_gone():
+    for pid in set(map(int, calls())):
+        try:
+            if psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                return False
+        except psutil.NoSuchProcess:
+            continue
+    return True
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_the_same_command_goes_on_after_a_kill(cli, stop):
+    run = started(*SLOW)
+    wait_for(lambda: len(calls()) > 51)
+    run.send_signal(stop)
+    out, err = run.communicate()
+    if stop == signal.SIGINT:
+        assert (run.returncode, err) == (130, "error: interrupted\n")
+        assert "The same command goes on" in out
+    wait_for(workers_are_gone)
+    assert "reused from the store" in cli("run", *SLOW).out
+    assert len(calls()) <= 128 + 3 + 2 * 4  # the spot check, and a chunk for each worker
+    assert [path.name for path in Path("venule-results").iterdir()] == ["slow"]
+    cli("run", "slow.toml", "--out", "fresh")
+    resumed, fresh = (Path(name, "indices.csv") for name in ("venule-results/slow", "fresh"))
+    assert resumed.read_bytes() == fresh.read_bytes()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux ends a worker that holds the GIL")
+def test_a_hung_worker_dies_with_its_parent():
+    run = started("slow.toml", "--set", "model.hangs=true", "--jobs", "2")
+    wait_for(calls)
+    run.kill()
+    wait_for(workers_are_gone)
+    assert run.wait() == -signal.SIGKILL
+
+
+def test_a_second_run_on_one_folder_waits_and_reuses_the_first(cli):
+    first = started(*SLOW, "--out", "out")
+    wait_for(calls)
+    second = cli("run", *SLOW, "--out", "out")
+    assert (first.wait(), second.status) == (0, 0)
+    assert "Another run is using out" in second.err
+    assert len(calls()) == 128 + 3
+    assert not list(Path("out").glob("*-2.*"))
+
+
+@pytest.mark.parametrize("out", [[], ["--out", "out"]])
+def test_a_larger_budget_reuses_the_runs_and_a_smaller_one_replaces_nothing(cli, out):
+    for budget in (128, 256):
+        assert cli("run", "slow.toml", "--set", f"budget={budget}", *out).status == 0
+    assert len(calls()) == 256 + 3
+    assert cli("run", "slow.toml", *out).status == (1 if out else 0)
+    assert len(list(Path().glob("**/report.html"))) == (1 if out else 2)
+
+
+def test_a_kill_while_the_files_move_leaves_none_of_them_disowned(cli, monkeypatch):
+    cli("run", "slow.toml", "--out", "out")
+    replace = Path.replace
+
+    def stop(path, target):
+        if path.name == "experiment.toml":
+            raise KeyboardInterrupt
+        return replace(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", stop)
+        assert cli("run", "slow.toml", "--out", "out", "--set", "budget=160").status == 130
+    assert cli("run", "slow.toml", "--out", "out", "--set", "budget=160").status == 0
+    assert not list(Path("out").glob("*-2.*"))
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [(".venule.json", '{"format": 2}'), (f"{STORE}/a.runs", "venule runs, format 2\n")],
+)
+def test_a_folder_in_a_newer_format_is_refused(cli, file, content):
+    Path("out", STORE).mkdir(parents=True)
+    Path("out", file).write_text(content)
+    ran = cli("run", "slow.toml", "--out", "out", "--overwrite")
+    assert (ran.status, calls()) == (1, [])
+    assert "upgrade Venule" in ran.err
+    assert Path("out", file).read_text() == content
