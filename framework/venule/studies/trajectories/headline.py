@@ -81,7 +81,8 @@ def _subgroups(evidence: Evidence) -> Iterator[str]:
         known = ", if the features were known at the first visit" * (row["finding"] == BETTER)
         yield (
             f"{text}; their curves {verdict[row['finding']]} than one pooled curve "
-            f"({number(ours)} against {_amount(evidence, theirs)} on {row['visits']}{noise}){known}."
+            f"({number(ours)} against {_amount(evidence, theirs)} on {row['visits']}{noise})"
+            f"{known}."
         )
 
 

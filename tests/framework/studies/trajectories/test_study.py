@@ -149,7 +149,8 @@ def test_a_curve_that_does_not_suit_the_data_is_doubted(trial, quick):
     table["value"] = 100 * np.exp(-(((table.time - 15) / 20) ** 2)) + table.noise
     table.loc[2:4, ["time", "value"]] = [[170, 100], [190, 250], [210, 120]]
     peaks = {"use": "gaussian", "peaks": 2, "centre": [0, 220], "width": [5, 40]}
-    assert "one patient alone" in quick(table, curves=[peaks], folds=2).cautions[0]
+    with pytest.warns(vn.VenuleWarning, match="Far from the other values"):
+        assert "one patient alone" in quick(table, curves=[peaks], folds=2).cautions[1]
 
 
 def test_dropout_that_depends_on_the_value_is_pointed_out(trial, quick):
