@@ -119,7 +119,7 @@ def _treatments(evidence: Evidence) -> Iterator[str]:
     if found.empty:
         yield (
             f"{correction}, no treatment is associated with the course of "
-            f"{' or '.join(evidence.visits.measures)}. That does not show that none acts."
+            f"{' or '.join(tests['measure'][main].unique())}. That does not show that none acts."
         )
     else:
         pairs = found.groupby(["treatment", "measure"], sort=False)
@@ -127,6 +127,9 @@ def _treatments(evidence: Evidence) -> Iterator[str]:
         if len(links) > _MOST_NAMED:
             links[_MOST_NAMED - 1 :] = [f"there are {len(links) - _MOST_NAMED + 1} more"]
         yield f"{correction}, {'; '.join(links)}."
+    asked = [one.name for one in evidence.request.treatments]
+    if untested := [f'"{name}"' for name in asked if name not in set(tests["treatment"][main])]:
+        yield f"{listed(untested)} could not be tested."
     if len(fits := evidence.associations.regressions["validated_r2"][EVERYONE].dropna()):
         bound = "at most " if len(fits) > 1 else ""
         yield f"The treatments' validated R² is {bound}{number(fits.max(), beside=1)}."

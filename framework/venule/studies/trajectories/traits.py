@@ -1,6 +1,7 @@
 """What is known of each patient as a whole: features for subgroups, and treatments."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, final
 
@@ -21,7 +22,7 @@ from venule.tables import find_column, place
 
 _YES = frozenset(["1", "true", "yes", "y", "treated", "是", "有"])
 _NO = frozenset(["0", "false", "no", "n", "untreated", "否", "无"])
-_CONTROLS = _NO | {"control", "placebo", "none", "vehicle", "sham", "standard"}
+_CONTROLS = frozenset(["control", "placebo", "none", "vehicle", "sham", "standard", "saline"])
 _MOST_ARMS = 10
 _THE_SAME = 0.98  # a correlation from which a feature is taken to restate a value
 _ALIKE, _SURPRISING = 0.1, 0.01  # the relative difference in follow-up, and its P, that matter
@@ -122,7 +123,7 @@ def read_treatments(visits: Visits, names: Sequence[str]) -> tuple[list[Treatmen
         if count := int(np.isnan(found[0].given).sum()):
             cautions.append(
                 f'"{name}" is missing for {counted(count, "patient")}, who are left out of its '
-                "comparison and of the regressions."
+                "comparison and of the regressions. An empty cell does not count as no."
             )
         treatments += found
     return treatments, [*cautions, *_unequal_follow_up(visits, treatments)]
@@ -174,8 +175,14 @@ def _arms(visits: Visits, name: Any, cells: "pd.Series[Any]") -> Iterator[Treatm
             "patient in one, or give each treatment a column of 0 and 1"
         )
     spelt = {level.casefold(): level for level in read_categories(column).categories}
-    control = next((level for level in sizes.index if level in _CONTROLS), sizes.index[0])
+    control = max(sizes.index, key=_like_a_control)
     for level in sorted(set(sizes.index) - {control}) or [control]:
         given = (arm == level).astype(float).where(arm.notna())
         label = f"{name}: {spelt[level]}" + (f" vs {spelt[control]}" if level != control else "")
         yield Treatment(label, given.to_numpy(), given.where(arm.isin([level, control])).to_numpy())
+
+
+def _like_a_control(name: str) -> float:
+    """The share of its words that suggest one, so that "vehicle" outranks "drug + vehicle"."""
+    words = re.findall(r"\w+", name)
+    return 1.0 if name in _NO else sum(word in _CONTROLS for word in words) / max(len(words), 1)

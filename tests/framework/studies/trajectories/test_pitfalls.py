@@ -111,3 +111,19 @@ def test_a_single_treatment_is_a_single_test(trial, quick):
 def test_a_curve_warns_beyond_the_visits(trial, quick):
     with pytest.warns(vn.VenuleWarning, match="nothing supports the curve at 100"):
         quick(trial(12)).curve("linear", [7, 100])
+
+
+def test_the_answer_clears_only_what_was_tested(trial, quick):
+    table = trial(24).assign(fluids=1, unmeasured=np.nan)
+    result = quick(table, others=["unmeasured"], treatments={"columns": ["diet", "fluids"]})
+    answer = result.findings().answer
+    assert "no treatment is associated with the course of value." in answer
+    assert '"fluids" could not be tested.' in answer
+
+
+def test_a_control_is_known_by_the_words_of_its_name(trial, quick):
+    table = trial(24)
+    table["arm"] = table.drug.map({0: "Vehicle (DMSO)", 1: "Cisplatin in DMSO + vehicle"})
+    (row,) = quick(table, treatments={"columns": ["arm"]}).anova.itertuples()
+    assert row.Index[-1].endswith("vs Vehicle (DMSO)")
+    assert row.difference < 0
