@@ -1,6 +1,5 @@
 """The scales of time and value on which patients' courses are closest to a Gaussian process."""
 
-from functools import lru_cache
 from typing import final
 
 import attrs
@@ -68,14 +67,9 @@ def spline_basis(times: Floats, knots: Floats) -> Floats:
     """(times, knots) natural cubic splines, each 1 at its knot, and straight beyond the ends."""
     if len(knots) == 1:
         return np.ones((len(times), 1))
-    spline = _splines(tuple(knots))
+    spline = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
     inside = times.clip(knots[0], knots[-1])
     basis: Floats = spline(inside)
     beyond = times != inside
     basis[beyond] += spline(inside[beyond], 1) * (times - inside)[beyond, None]
     return basis
-
-
-@lru_cache(maxsize=4)  # of a gradient's steps, only that in the time scale moves the knots
-def _splines(knots: tuple[float, ...]) -> CubicSpline:
-    return CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
