@@ -24,7 +24,9 @@ class Logistic(Classifier):
         check_number("C", self.C, Limits.POSITIVE)
 
     def fit_prepared(self, inputs: Floats, target: Ints, groups: Ints | None) -> None:
-        self.model_ = LogisticRegression(C=self.C, max_iter=2000).fit(inputs, target)
+        # Weighting every row by C is that penalty, whose keyword scikit-learn 1.10 renames.
+        weights = np.full(len(target), float(self.C))
+        self.model_ = LogisticRegression(max_iter=2000).fit(inputs, target, sample_weight=weights)
 
     def predict_prepared(self, inputs: Floats) -> Floats:
         return np.asarray(self.model_.predict_proba(inputs))
