@@ -61,6 +61,7 @@ def test_the_simulated_subgroups_and_effects_are_recovered():
 
 
 @needs_workbooks
+@pytest.mark.filterwarnings('ignore:Patients with "drain"')
 def test_the_real_training_patients():
     keys = step("stroke-edema", 0, folder=FOLDER)
     keys["subgroups"]["k-means"] |= {"resamples": 10}
@@ -104,6 +105,7 @@ def test_the_real_training_patients():
 
 
 @needs_workbooks
+@pytest.mark.filterwarnings('ignore:Patients with "drain"')
 def test_all_the_real_patients():
     result = vn.trajectories(**step("stroke-edema", 1, folder=FOLDER))
     groups = result.subgroups.loc["fuzzy-c-means"]
@@ -128,6 +130,7 @@ def test_all_the_real_patients():
 
 
 @needs_workbooks
+@pytest.mark.filterwarnings('ignore:Patients with "drain"')
 def test_the_paper_s_anova_when_patients_are_paired_with_their_own_treatments():
     scans = vn.dataset("ich-scans", folder=FOLDER).groupby("patient").head(8)
     wishes = {"columns": cohort.TREATMENTS, "summaries": {"mean decline": 5}}

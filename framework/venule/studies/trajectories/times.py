@@ -94,10 +94,10 @@ def _spelt_dates(table: pd.DataFrame, name: Any) -> "pd.Series[Any]":
     texts = table[name].astype("string").str.strip()
     alike = texts.isin(list(filter(dates.is_date, texts.dropna().unique())))
     if not alike.any():
-        return table[name]  # type: ignore[no-any-return]
+        return pd.Series(table[name])
     given = texts.fillna("") != ""
     _refuse(table, name, (given & ~alike).to_numpy(bool))
-    found = pd.to_datetime(texts, errors="coerce", format="ISO8601", utc=True)
+    found: pd.Series[Any] = pd.to_datetime(texts, errors="coerce", format="ISO8601", utc=True)
     _refuse(table, name, (given & found.isna()).to_numpy(bool))
     return found
 
