@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from venule.contracts.arrays import Bools, Floats
 from venule.contracts.distributions import Distribution
 from venule.contracts.search_box import SearchBox
-from venule.errors import InputError
+from venule.errors import InputError, RunError
 
 ROUND_OFF = float(np.finfo(float).eps)
 _ON_BOUND = 1e-6  # in the box, whose width is 2
@@ -90,6 +90,11 @@ class Objective:
         return np.abs(self.best_in_box) >= 1 - _ON_BOUND
 
     def _spend(self, points: Floats) -> tuple[Floats, Floats]:
+        if np.shape(points)[1:] != (self.dimension,):  # NumPy would broadcast it in silence
+            raise RunError(
+                f"the optimizer gave points of shape {np.shape(points)}; "
+                f"it must give (n, {self.dimension})"
+            )
         inside = np.fmax(np.fmin(points, 1.0), -1.0)  # unlike clip, these also remove NaN
         actual = self._box.to_units(inside)
         raw = self._function(actual.copy())

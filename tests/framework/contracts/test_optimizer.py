@@ -60,3 +60,9 @@ def test_residuals_stop_at_the_budget():
 def test_starts_are_given_in_the_box():
     objective = vn.Objective(np.sum, RANGES, 1, starts=[[0.55, 1e-2, 10]])
     assert objective.starts[0] == pytest.approx([0.5, 1, 0])
+
+
+def test_points_of_the_wrong_shape_are_refused():
+    objective = vn.Objective(lambda x: x.sum(axis=1), [vn.Uniform(0, 1)] * 3, 10)
+    with pytest.raises(vn.RunError, match=r"shape \(2, 1\); it must give \(n, 3\)"):
+        objective(np.zeros((2, 1)))
