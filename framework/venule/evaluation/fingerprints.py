@@ -117,7 +117,8 @@ def _code_parts(value: Any) -> list[object]:
         return [value.__wrapped__] if fixed else gc.get_referents(value)
     if type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__"):
         return [value.__wrapped__, repr(getattr(value, "targetoptions", None))]
-    return [None] if isinstance(value, _STATELESS) else []
+    is_link = type(value).__name__ == "_lru_list_elem"  # its cache has given its key and result
+    return [None] if is_link or isinstance(value, _STATELESS) else []
 
 
 def _members(owner: object) -> dict[str, object]:
@@ -135,9 +136,12 @@ def _function_parts(function: types.FunctionType) -> Iterator[object]:
     if code.co_filename.startswith("<attrs"):  # follows from the fields, and holds a random hash
         return
     yield [cell.cell_contents for cell in function.__closure__ or ()]
-    if origins.is_fixed(module) and not code.co_filename.startswith("<"):
+    fixed = origins.is_fixed(module) and not code.co_filename.startswith("<")
+    if not fixed or "<locals>" in code.co_qualname:
+        yield from (function.__defaults__, function.__kwdefaults__)
+    if fixed:
         return
-    yield from (code, function.__defaults__, function.__kwdefaults__, vars(function))
+    yield from (code, vars(function))
     names, imports = _mentions(code)
     reached = [scope[name] for name in names if name in scope]
     reached += [_imported(name, scope.get("__package__")) for name in imports]

@@ -1,6 +1,7 @@
 """Where code comes from: an installed library, an editable install, or the user's own files."""
 
 import functools
+import importlib.metadata
 import os
 import site
 import sys
@@ -70,7 +71,7 @@ def _file(module: object) -> str | None:
 def own_modules() -> list[str]:
     """The imported modules that are not installed at all, so that a worker may lack them."""
     loose = loose_modules().items()
-    return [n for n, file in loose if not (file.startswith(_editable()) or _is_framework(n))]
+    return [n for n, file in loose if not (file.startswith(_editable()) or _is_venule(n))]
 
 
 def own_folders() -> list[str]:
@@ -81,7 +82,7 @@ def own_folders() -> list[str]:
 
 def is_fixed(module: str) -> bool:
     """Whether a name in this module says all there is to know of its code."""
-    if _is_framework(module):
+    if _is_venule(module):
         return True
     if module == "__main__" or module not in sys.modules:
         return False
@@ -92,8 +93,15 @@ def is_fixed(module: str) -> bool:
     return in_library(file)
 
 
-def _is_framework(module: str) -> bool:
-    return module.partition(".")[0] == "venule"
+def _is_venule(module: str) -> bool:
+    return module.partition(".")[0] in _venule_packages()
+
+
+@functools.cache
+def _venule_packages() -> set[str]:
+    """The framework and its built-in plugins, which keep no settings or data in their modules."""
+    points = importlib.metadata.distribution("venule").entry_points
+    return {point.module.partition(".")[0] for point in points}
 
 
 def is_warming_up(frame: FrameType | None) -> bool:

@@ -1,3 +1,4 @@
+import functools
 import importlib
 import os
 import subprocess
@@ -187,6 +188,16 @@ def test_a_closure_a_variable_or_an_install_reuses_nothing(monkeypatch):
     assert [stored(f)[1], stored(f)[1]] == [0, len(ROWS)]
 
 
+@pytest.mark.parametrize("size", [None, 8])
+def test_what_a_cache_already_holds_is_part_of_the_model(size):
+    gain = functools.lru_cache(size)(lambda: float(Path(f"k{1}.txt").read_text()))
+    for text, reused in [("1", 0), ("1", len(ROWS)), ("2", 0)]:
+        Path("k1.txt").write_text(text)
+        gain.cache_clear()
+        gain()
+        assert stored(lambda a: a + gain() * (0.2 < a < 0.22))[1] == reused
+
+
 def test_options_seeds_times_and_drives_are_part_of_a_run():
     def noisy(t, a, seed):
         return a * t + np.random.default_rng(seed).normal()
@@ -367,3 +378,25 @@ def test_a_cohort_that_gains_patients_fits_only_those():
         grown = vn.calibrate(decay, table, patient="id")
     assert session.reused == 3
     assert grown.all_parameters.equals(vn.calibrate(decay, table, patient="id").all_parameters)
+
+
+@pytest.mark.filterwarnings("ignore:(?!.*(reused|resumed)):venule.errors.VenuleWarning")
+@pytest.mark.filterwarnings("error:.*(reused|resumed)")
+@pytest.mark.parametrize(
+    "study",
+    [
+        lambda table: vn.evaluate(["linear"], table, target="value", patient="patient", repeats=1),
+        lambda table: vn.trajectories(table, folds=3),
+        lambda _: vn.compare(["pso"], ["ishigami"], budget=40, seeds=2),
+    ],
+    ids=["predict", "trajectories", "compare"],
+)
+def test_folds_and_trials_are_reused(study):
+    times, noise = np.tile([0.0, 1, 2, 3], 20), np.random.default_rng(0).normal(size=80)
+    table = pd.DataFrame({"patient": np.arange(80) // 4, "time": times, "value": times + noise})
+    answers = []
+    for _ in range(2):
+        with vn.running("out") as session:
+            answers.append(study(table).findings().answer)
+    assert session.reused >= 2
+    assert answers[0] == answers[1]

@@ -86,7 +86,8 @@ def test_estimators_come_back_but_unused_columns_do_not(reopened, tmp_path):
     assert vn.predict(loaded.predictor, table).equals(vn.predict(scored.predictor, table))
     assert b"Jane Doe" not in saved_text(tmp_path)
     course = vn.trajectories(table, value="y", curves={"decay": {"model": DECAY}}, folds=2)
-    assert reopened(course).patients.equals(course.patients)
+    loaded, smoother = reopened(course), next(n for n in course.curves.index if n != "decay")
+    assert loaded.curve(smoother, [0.5, 1]).equals(course.curve(smoother, [0.5, 1]))
     assert b"Jane Doe" not in saved_text(tmp_path)
 
 

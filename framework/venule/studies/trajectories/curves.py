@@ -1,7 +1,6 @@
 """Curves through many patients' visits: a model's, fitted as by calibrate, or a smoother's."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from typing import Any, TypeAlias, final
 
 import attrs
@@ -57,7 +56,7 @@ class Smoother:
         fitted = estimation.fit(
             clone(self.estimator), as_input(course.time), course.value, course.patient
         )
-        return Fitted(partial(_smoothed, fitted))
+        return Fitted(_Smoothed(fitted))
 
 
 def as_input(times: Floats) -> pd.DataFrame:
@@ -65,8 +64,15 @@ def as_input(times: Floats) -> pd.DataFrame:
     return pd.DataFrame({"time": times})
 
 
-def _smoothed(estimator: Any, times: Floats) -> Floats:
-    return np.ravel(estimator.predict(as_input(times)))
+@final
+@attrs.frozen(eq=False)
+class _Smoothed:
+    """A class, since a stored fold or a saved result cannot hold a function."""
+
+    estimator: Any
+
+    def __call__(self, times: Floats) -> Floats:
+        return np.ravel(self.estimator.predict(as_input(times)))
 
 
 @final
@@ -95,7 +101,7 @@ class ModelCurve:
         found = attrs.evolve(best, point=point)
         values = {**self.problem.values, **found.values}
         return Fitted(
-            partial(self._at, values), found.values, tuple(_doubts(found, course.patient[seen]))
+            _Modelled(self, values), found.values, tuple(_doubts(found, course.patient[seen]))
         )
 
     def _misfit(self, course: Course, visits: Ints, generator: np.random.Generator) -> Misfit:
@@ -103,7 +109,8 @@ class ModelCurve:
         measured = Measured(self.signal, values * self.value_factor, times * self.time_factor)
         return Misfit(self.problem, Patient("pooled", (measured,)), generator)
 
-    def _at(self, values: Mapping[str, float], times: Floats) -> Floats:
+    def at(self, values: Mapping[str, float], times: Floats) -> Floats:
+        """The signal at these times, for a value of every parameter."""
         model = self.problem.model
         distinct, places = np.unique(times * self.time_factor, return_inverse=True)
         row = np.array([[values[p.name] for p in model.parameters]])
@@ -114,6 +121,16 @@ class ModelCurve:
                 f"({outcome.status[0]}); narrow its ranges"
             )
         return np.asarray(outcome.signals[self.signal][0, places] / self.value_factor)
+
+
+@final
+@attrs.frozen(eq=False)
+class _Modelled:
+    curve: ModelCurve
+    values: Mapping[str, float]
+
+    def __call__(self, times: Floats) -> Floats:
+        return self.curve.at(self.values, times)
 
 
 Shape: TypeAlias = Smoother | ModelCurve
