@@ -48,8 +48,9 @@ def share(
                     chosen = again.popleft()
                 else:
                     count = size
-                    if crew.width > 1 and slow:  # smaller at the end, so that all finish together
-                        count = min(size, math.ceil(len(items) / (2 * crew.width)))
+                    if crew.width > 1:  # smaller at the end, so that all finish together
+                        even = math.ceil(len(items) / (2 * crew.width))
+                        count = min(size, max(even, 1 if slow else sizes[0]))
                     chosen, items = items[:count], items[count:]
                 future = crew.submit(cut(chosen, suspect))
                 flying[future] = chosen, suspect

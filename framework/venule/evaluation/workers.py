@@ -23,7 +23,7 @@ from venule.evaluation.watching import Trace, current_trace
 
 MAX_JOBS = 1024
 _CHUNKS_PER_JOB = 16  # enough to balance workers and to move a progress bar
-_LEAST_FOR_A_THREAD = 256  # rows
+_LEAST_FOR_A_THREAD = 128  # rows
 _LARGEST_CHUNK = 8192  # rows; more fall out of the cache
 _SLOW_CALL = 0.02  # seconds, beside which a look in the store or a trip to a cluster is small
 
@@ -153,9 +153,9 @@ class _Job:
 
     def _sizes(self, rows: int, width: int, kept: bool) -> tuple[int, int]:
         """The rows of the first chunk, and the most of any."""
-        size = min(math.ceil(rows / (max(width, 1) * _CHUNKS_PER_JOB)), _LARGEST_CHUNK)
         if self.model.threaded:
-            return _LEAST_FOR_A_THREAD, max(size, _LEAST_FOR_A_THREAD)
+            return _LEAST_FOR_A_THREAD, _LARGEST_CHUNK
+        size = min(math.ceil(rows / (max(width, 1) * _CHUNKS_PER_JOB)), _LARGEST_CHUNK)
         if self.session.in_task and self.jobs == 1:
             return rows, rows
         return 1 if kept or width else size, size  # one row shows how slow the model is

@@ -77,7 +77,9 @@ def step_assignments(
         squared_error += (step.error[i] * weight) ** 2 + (defect * weight) ** 2
         on_accept |= {layout.state + i: new, layout.peak + i: peak}
 
-    stops = _stops(y[:n], rates, switches, lambda roots: at_end(roots, step.result))
+    # A limit compares one thing that moves with something that does not.
+    limits = [s for s in switches if sum(slot < layout.parameter for slot in inputs_of([s])) == 1]
+    stops = _stops(y[:n], rates, limits, lambda roots: at_end(roots, step.result))
     for j in range(n if followed else 0):
         slots = [layout.transition + i * n + j for i in range(len(rates))]
         column = step.factors.propagate([symbol(slot) for slot in slots])

@@ -13,7 +13,7 @@ from venule.testing.checks import Arrays, Fault, require_same
 
 WORKER_FIX = (
     "Keep all that it needs in its own attributes, and only what can be pickled: no open file, "
-    "lock or connection. A worker imports the module afresh, so it sees no change to a global."
+    "lock or connection."
 )
 _IDLE_SECONDS = 20
 
