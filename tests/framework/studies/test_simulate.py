@@ -16,9 +16,9 @@ class Driven(vn.Model):
     """A gain on its drive, which never settles above a gain of 5."""
 
     parameters = (vn.Parameter("gain", (1, 3)),)
-    features = {"peak": "V"}  # noqa: RUF012
-    signals = {"out": "V"}  # noqa: RUF012
-    drives = {"input": "V"}  # noqa: RUF012
+    features = {"peak": "V"}
+    signals = {"out": "V"}
+    drives = {"input": "V"}
 
     def run(self, batch):
         drive, gain = batch.drives["input"], batch.values[:, 0]
