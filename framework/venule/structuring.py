@@ -162,6 +162,7 @@ def _instance(value: Any, hint: Any) -> Any:
 
 def _literal(value: Any, hint: Any) -> Any:
     for choice in get_args(hint):
-        if isinstance(value, bool) == isinstance(choice, bool) and np.array_equal(value, choice):
+        alike = np.isscalar(value) and isinstance(value, bool) == isinstance(choice, bool)
+        if alike and value == choice:
             return choice
     raise _Misfit(value, hint)
