@@ -29,26 +29,24 @@ class Mean:
     signal: str
 
 
+@attrs.frozen
+class _Extreme:
+    signal: str
+    time: bool = False
+    after: Moment = None
+    before: Moment = None
+
+
 @final
 @attrs.frozen
-class Maximum:
+class Maximum(_Extreme):
     """The highest value of a signal or, if ``time``, when it is first reached."""
 
-    signal: str
-    time: bool = False
-    after: Moment = None
-    before: Moment = None
-
 
 @final
 @attrs.frozen
-class Minimum:
+class Minimum(_Extreme):
     """The lowest value of a signal or, if ``time``, when it is first reached."""
-
-    signal: str
-    time: bool = False
-    after: Moment = None
-    before: Moment = None
 
 
 @final
@@ -98,7 +96,7 @@ def tabulate(measures: Mapping[str, Measure], signals: Sequence[str]) -> Floats:
             case Crossing(after=after, before=before):
                 row[KIND], row[SIGN] = CROSSING, 1 if measure.rising else -1
                 row[[LEVEL, LAST, OR_EDGE]] = measure.level, measure.last, measure.or_edge
-            case Maximum(after=after, before=before) | Minimum(after=after, before=before):
+            case _Extreme(after=after, before=before):
                 row[KIND] = TIME_OF_EXTREME if measure.time else EXTREME
                 row[SIGN] = 1 if isinstance(measure, Maximum) else -1
         for column, moment, edge in ((AFTER, after, 0.0), (BEFORE, before, np.inf)):
