@@ -20,8 +20,8 @@ from venule.prediction import Predictor, load_predictor, predict
 from venule.prediction.saving import saved_file
 from venule.report.folder import numbered_names
 from venule.report.formats import csv_parts
-from venule.studies.wording import counted, percent
 from venule.tables import TableFile
+from venule.wording import counted, percent
 
 _MOST_FLAGS = 10
 

@@ -12,7 +12,7 @@ from venule.experiment import Experiment, Finished, archive
 from venule.experiment.plan import FORMAT, versions
 from venule.report import formats, page
 from venule.report.folder import OutputFolder
-from venule.studies.wording import listed
+from venule.wording import listed
 
 _REPORT, _SUMMARY, _EXPERIMENT = "report.html", "summary.json", "experiment.toml"
 

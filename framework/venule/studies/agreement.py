@@ -10,8 +10,8 @@ import pandas as pd
 from scipy import special
 
 from venule.contracts.arrays import Floats
-from venule.studies.figures import BLUE, GREY, RED, label, panels
-from venule.studies.wording import with_unit
+from venule.figures import BLUE, GREY, RED, label, panels
+from venule.wording import with_unit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

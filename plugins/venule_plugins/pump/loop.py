@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 import venule as vn
+from venule import figures
 from venule.contracts.findings import Findings, Plot, Result, Section, Table
 from venule.evaluation import check_count, stream
 from venule.prediction import Predictor
 from venule.prediction.predictor import Card
-from venule.studies import figures
-from venule.studies.wording import percent
+from venule.wording import percent
 from venule_plugins.pump.patients import FASTEST, INPUTS, LEAST_PUMP_FLOW, SLOWEST, draw, measure
 
 if TYPE_CHECKING:

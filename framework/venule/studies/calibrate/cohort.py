@@ -12,8 +12,8 @@ from venule.contracts.model import Drive, Model
 from venule.errors import InputError
 from venule.studies.calibrate.columns import TIME, Column, Layout
 from venule.studies.calibrate.patient import IMPLAUSIBLE, NO_DATA, Measured, Patient, Unusable, rms
-from venule.studies.wording import counted
 from venule.tables import numbers, place
+from venule.wording import counted
 
 MOST_PATIENTS = 100_000
 _STRAY = 0.05  # the share of a signal that may be implausible, as artefacts

@@ -11,7 +11,7 @@ from venule.contracts.findings import Findings, Plot, Section, Table
 from venule.studies.calibrate import headline, plots
 from venule.studies.calibrate.evidence import FITTED, Evidence
 from venule.studies.calibrate.verdict import OK
-from venule.studies.wording import counted, percent, with_unit
+from venule.wording import counted, percent, with_unit
 
 if TYPE_CHECKING:
     from venule.studies.calibrate.result import Calibration

@@ -11,7 +11,7 @@ from venule.studies.calibrate import verdict
 from venule.studies.calibrate.evidence import Evidence
 from venule.studies.calibrate.intervals import CONFIDENCE
 from venule.studies.calibrate.noise import ASSUMED
-from venule.studies.wording import counted, listed, percent
+from venule.wording import counted, listed, percent
 
 if TYPE_CHECKING:
     from venule.studies.calibrate.result import Calibration

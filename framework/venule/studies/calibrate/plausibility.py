@@ -10,7 +10,7 @@ from venule.studies.calibrate.columns import Column
 from venule.studies.calibrate.fitting import Fit
 from venule.studies.calibrate.misfit import Misfit
 from venule.studies.calibrate.patient import IMPLAUSIBLE, Patient, Unusable
-from venule.studies.wording import listed
+from venule.wording import listed
 
 _KNOWN_OFF, _OUTPUT_OFF, _SPAN_OFF = 10.0, 3.0, 30.0  # factors that no patient explains
 _LEAST_TYPICAL = 4

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from venule.contracts.distributions import LogUniform
+from venule.figures import BLUE, GREY, ORANGE, RED, add_legend, label, panels, plain
 from venule.studies.calibrate.evidence import Evidence, Trace
 from venule.studies.calibrate.patient import rms
-from venule.studies.figures import BLUE, GREY, ORANGE, RED, add_legend, label, panels, plain
-from venule.studies.wording import with_unit
+from venule.wording import with_unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

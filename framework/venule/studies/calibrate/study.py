@@ -28,8 +28,8 @@ from venule.studies.calibrate.recovery import ID, Simulated, compare, simulate_t
 from venule.studies.calibrate.result import Calibration
 from venule.studies.calibrate.selection import select
 from venule.studies.requests import read_drives, read_fixed, read_mapping
-from venule.studies.wording import listed
 from venule.tables import place
+from venule.wording import listed
 
 
 def calibrate(

@@ -18,7 +18,7 @@ from venule.studies.calibrate.misfit import SHIFT, Misfit
 from venule.studies.calibrate.noise import Noise
 from venule.studies.calibrate.patient import BAD_DATA, NO_DATA, Patient, Unusable, rms
 from venule.studies.calibrate.problem import Problem
-from venule.studies.wording import listed
+from venule.wording import listed
 
 OK, POOR, ON_BOUND, FAILED = "ok", "poor fit", "on a bound", "model failed"
 CORRELATED = "residuals are autocorrelated, so intervals are widened"

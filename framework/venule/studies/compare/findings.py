@@ -12,7 +12,7 @@ from venule.studies.compare.evidence import Evidence
 from venule.studies.compare.indices import REPLICATES
 from venule.studies.compare.standings import BETTER, NOISE, TIED, UNTOLD
 from venule.studies.compare.statistics import LEVEL
-from venule.studies.wording import counted
+from venule.wording import counted
 
 if TYPE_CHECKING:
     from venule.studies.compare.result import Comparison

@@ -7,7 +7,7 @@ from venule.studies.compare.evidence import Evidence
 from venule.studies.compare.indices import MARGIN
 from venule.studies.compare.standings import BETTER, NOISE, TIED, UNTOLD, WORSE, Standings
 from venule.studies.compare.trial import CRASHED, NO_RESULT, OK, OVER_BUDGET, REFUSED, UNUSABLE
-from venule.studies.wording import counted, listed
+from venule.wording import counted, listed
 
 _MOST_NAMED, _MOST_OWN = 6, 3
 _FAILINGS = {

@@ -21,7 +21,7 @@ from venule.studies.compare.trial import NO_RESULT, OK, OVER_BUDGET, UNUSABLE, T
 from venule.studies.sensitivity.ledger import Ledger
 from venule.studies.sensitivity.problem import Problem
 from venule.studies.tally import Tally
-from venule.studies.wording import listed
+from venule.wording import listed
 
 REPLICATES = 4
 """The independent parts of a sampled reference, whose scatter gives its error."""

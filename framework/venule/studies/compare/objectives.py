@@ -18,8 +18,8 @@ from venule.evaluation import evaluate_here, require_survivors, row_seeds, strea
 from venule.ode import OdeModel
 from venule.studies.calibrate import calibrate
 from venule.studies.sensitivity.problem import Problem
-from venule.studies.wording import listed
 from venule.tables import find_column
+from venule.wording import listed
 
 _SAMPLE = 128  # runs that show the size of a model's values
 _SOLVED, _EASIEST = 1e-8, 1e2  # errors, as in the BBOB benchmark

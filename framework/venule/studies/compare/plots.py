@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from venule.studies.compare.standings import Standings
-from venule.studies.figures import (
+from venule.figures import (
     BLUE,
     COLOURS,
     GREY,
@@ -19,6 +18,7 @@ from venule.studies.figures import (
     panels,
     plain,
 )
+from venule.studies.compare.standings import Standings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

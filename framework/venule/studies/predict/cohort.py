@@ -16,8 +16,8 @@ from venule.prediction.inputs import holds_text, read_categories, read_numbers
 from venule.prediction.predictor import Label
 from venule.studies.predict import leaks
 from venule.studies.predict.target import Target
-from venule.studies.wording import counted, listed
 from venule.tables import find_column, place
+from venule.wording import counted, listed
 
 LEAST_PATIENTS = 6
 LEAST_PER_CLASS = 3  # patients

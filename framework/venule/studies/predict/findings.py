@@ -9,16 +9,16 @@ import pandas as pd
 from venule.contracts.arrays import Floats
 from venule.contracts.findings import Findings, Plot, Section, Table
 from venule.errors import InputError
+from venule.figures import COLOURS, ranges
 from venule.prediction import Predictor, saving
 from venule.studies.agreement import Agreement, draw_agreement
-from venule.studies.figures import COLOURS, ranges
 from venule.studies.predict import headline, insides, plots, tables
 from venule.studies.predict.evidence import BETTER, Evidence
 from venule.studies.predict.headline import shown
 from venule.studies.predict.insides import Blocks
 from venule.studies.predict.metrics import METRICS
 from venule.studies.predict.options import Reference
-from venule.studies.wording import counted, listed, percent, with_unit
+from venule.wording import counted, listed, percent, with_unit
 
 _SHORT_UNIT = 6  # characters that fit on the axes of four plots in a row
 _MOST_CLASSES_DRAWN = 4

@@ -8,7 +8,7 @@ from venule.datasets import data_cautions
 from venule.studies.agreement import CONFIDENCE
 from venule.studies.predict.evidence import BETTER, WORSE, Evidence
 from venule.studies.predict.metrics import METRICS
-from venule.studies.wording import counted, listed
+from venule.wording import counted, listed
 
 _FEW_PATIENTS = 30
 _FEW_IN_A_CLASS = 10

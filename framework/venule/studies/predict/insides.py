@@ -5,13 +5,13 @@ from functools import partial
 import pandas as pd
 
 from venule.contracts.findings import Plot, Table
-from venule.studies.figures import ranges
+from venule.figures import ranges
 from venule.studies.predict import plots, tables
 from venule.studies.predict.evidence import Evidence
 from venule.studies.predict.fitting import found_in
 from venule.studies.predict.headline import shown
 from venule.studies.predict.methods import examined
-from venule.studies.wording import listed, with_unit
+from venule.wording import listed, with_unit
 
 Blocks = list[str | Table | Plot]
 _MOST_SEARCHES = 9

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from venule.contracts.arrays import Bools, Floats, Ints
-from venule.studies.figures import (
+from venule.figures import (
     BLUE,
     COLOURS,
     GREY,
@@ -21,7 +21,7 @@ from venule.studies.figures import (
 from venule.studies.predict.evidence import Evidence
 from venule.studies.predict.headline import unit_of
 from venule.studies.predict.metrics import METRICS
-from venule.studies.wording import with_unit
+from venule.wording import with_unit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

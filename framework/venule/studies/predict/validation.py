@@ -11,8 +11,8 @@ from venule.contracts.arrays import Ints
 from venule.errors import InputError, unknown
 from venule.estimation import splits
 from venule.prediction.inputs import read_categories
-from venule.studies.wording import counted
 from venule.tables import place
+from venule.wording import counted
 
 MOST_FOLDS = 1000
 _TRAINING = frozenset(["train", "training", "development", "derivation", "learning", "训练"])

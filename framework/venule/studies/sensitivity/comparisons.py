@@ -11,7 +11,7 @@ from venule.studies.sensitivity import plots
 from venule.studies.sensitivity.evidence import Evidence
 from venule.studies.sensitivity.options import Reference
 from venule.studies.sensitivity.subset_check import SubsetCheck
-from venule.studies.wording import listed
+from venule.wording import listed
 
 if TYPE_CHECKING:
     from venule.studies.sensitivity.result import Sensitivity

@@ -9,7 +9,7 @@ from venule.contracts.findings import Findings, Plot, Section, Table
 from venule.studies.agreement import agreement_table, draw_agreement, for_reading
 from venule.studies.sensitivity import comparisons, headline, plots
 from venule.studies.sensitivity.evidence import Evidence
-from venule.studies.wording import counted, percent
+from venule.wording import counted, percent
 
 if TYPE_CHECKING:
     from venule.studies.sensitivity.result import Sensitivity

@@ -9,7 +9,7 @@ import pandas as pd
 
 from venule.studies.sensitivity.evidence import Evidence
 from venule.studies.sensitivity.subset_check import SubsetCheck
-from venule.studies.wording import counted, first_exception, listed, percent
+from venule.wording import counted, first_exception, listed, percent
 
 if TYPE_CHECKING:
     from venule.studies.sensitivity.result import Sensitivity

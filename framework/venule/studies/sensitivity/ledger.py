@@ -11,7 +11,7 @@ from venule.errors import RunError
 from venule.evaluation import FIRST_SLICE, is_typo, require_survivors, row_seeds
 from venule.studies.sensitivity.problem import Problem, Runs
 from venule.studies.tally import Tally
-from venule.studies.wording import listed
+from venule.wording import listed
 
 _MOST_KEPT = 20_000
 # If 5 % of the box is usable, 128 random runs all miss it once in 700 studies.

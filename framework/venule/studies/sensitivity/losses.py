@@ -12,7 +12,7 @@ from venule.contracts.arrays import Bools, Floats
 from venule.contracts.parameter import Parameter
 from venule.studies.sensitivity.problem import Runs
 from venule.studies.tally import Tally, reasons
-from venule.studies.wording import percent
+from venule.wording import percent
 
 _FALSE_ALARM = 0.001  # the chance that one search finds a pattern in random losses
 _LEAST_CORRELATION = 0.1

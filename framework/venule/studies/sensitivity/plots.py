@@ -8,7 +8,7 @@ import pandas as pd
 
 from venule.contracts.model import Model
 from venule.contracts.parameter import Parameter
-from venule.studies.figures import (
+from venule.figures import (
     BLUE,
     COLOURS,
     GREY,
@@ -23,7 +23,7 @@ from venule.studies.figures import (
 from venule.studies.sensitivity.losses import Region
 from venule.studies.sensitivity.problem import Runs
 from venule.studies.sensitivity.subset_check import OVERLAID
-from venule.studies.wording import with_unit
+from venule.wording import with_unit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -19,7 +19,7 @@ from venule.studies.sensitivity.options import Reference, SubsetRequest
 from venule.studies.sensitivity.predictor import Predictor
 from venule.studies.sensitivity.subset_check import SubsetCheck, Trials
 from venule.studies.sensitivity.subset_search import SubsetAnswer, find_subset
-from venule.studies.wording import listed
+from venule.wording import listed
 
 _SEARCH_STREAM, _CHECK_STREAM = 3, 4
 _SUBSET_BUDGET = (2000, 100_000)

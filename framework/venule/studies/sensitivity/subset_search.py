@@ -12,7 +12,7 @@ from venule.studies.agreement import CONFIDENCE, pairs_needed
 from venule.studies.sensitivity.problem import Runs
 from venule.studies.sensitivity.subset_check import SubsetCheck, Trials
 from venule.studies.sensitivity.subset_forecast import Candidate, Forecast
-from venule.studies.wording import counted, listed
+from venule.wording import counted, listed
 
 _FORECAST_SHARE = 0.4  # of the search's runs; the rest try candidates
 _FORECAST_ROWS = (16, 512)  # with fewer, the indices are the better guide

@@ -9,8 +9,8 @@ import pandas as pd
 
 from venule.contracts.arrays import Floats
 from venule.contracts.model import Model
-from venule.studies.figures import BLUE, COLOURS, add_legend, label, panels
-from venule.studies.wording import with_unit
+from venule.figures import BLUE, COLOURS, add_legend, label, panels
+from venule.wording import with_unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

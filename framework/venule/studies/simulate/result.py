@@ -14,7 +14,7 @@ from venule.errors import InputError, unknown
 from venule.studies.simulate import plots
 from venule.studies.simulate.sets import Sets
 from venule.studies.tally import Tally
-from venule.studies.wording import counted, first_exception, listed, with_unit
+from venule.wording import counted, first_exception, listed, with_unit
 
 MOST_WITH_SIGNALS = 1000
 _MOST_LISTED = 20

@@ -24,8 +24,8 @@ from venule.studies.calibrate.problem import Problem
 from venule.studies.requests import read_fixed
 from venule.studies.trajectories.options import Curve
 from venule.studies.trajectories.visits import Course, Visits
-from venule.studies.wording import listed
 from venule.tables import units
+from venule.wording import listed
 
 _MOST_SEARCHED = 2000  # visits; with more, the search sees a sample, and the last descent all
 _STEPS, _TOLERANCE = 40, 1e-7

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from venule.contracts.findings import Plot, Section, Table
-from venule.studies.figures import ranges
+from venule.figures import ranges
 from venule.studies.trajectories import plots
 from venule.studies.trajectories.associations import ASSOCIATED, EVERYONE, Associations
 from venule.studies.trajectories.evidence import Evidence
@@ -15,7 +15,7 @@ from venule.studies.trajectories.headline import number
 from venule.studies.trajectories.learning import CONSTANT
 from venule.studies.trajectories.scoring import coverage
 from venule.studies.trajectories.subgroups import STABLE
-from venule.studies.wording import percent, with_unit
+from venule.wording import percent, with_unit
 
 if TYPE_CHECKING:
     from venule.studies.trajectories.result import Trajectories

@@ -13,7 +13,7 @@ from venule.studies.trajectories.evidence import Evidence
 from venule.studies.trajectories.learning import CARRIED, CONSTANT, FORECAST
 from venule.studies.trajectories.scoring import BETTER, FOLLOW_UPS, NOISE, WORSE, coverage
 from venule.studies.trajectories.subgroups import STABLE
-from venule.studies.wording import counted, listed, percent
+from venule.wording import counted, listed, percent
 
 _VERBS = {BETTER: "better than", WORSE: "worse than", NOISE: "within noise of"}
 _MOST_NAMED = 4

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from venule.contracts.arrays import Floats
-from venule.studies.figures import BLUE, COLOURS, GREY, RED, add_legend, label, panels, short
+from venule.figures import BLUE, COLOURS, GREY, RED, add_legend, label, panels, short
 from venule.studies.trajectories.evidence import Evidence
 from venule.studies.trajectories.visits import Course, Visits
 

@@ -8,8 +8,8 @@ import pandas as pd
 from venule.contracts.arrays import Bools, Floats, Ints
 from venule.errors import InputError
 from venule.prediction.inputs import read_numbers
-from venule.studies.wording import counted
 from venule.tables import dates, find_column, place
+from venule.wording import counted
 
 _PACKED_DATES = 19000101, 21000101
 _SERIAL_DATES = 32874, 54789  # a spreadsheet's numbers for 1990 and 2050

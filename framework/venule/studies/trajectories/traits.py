@@ -17,8 +17,8 @@ from venule.prediction.inputs import holds_text, read_categories, read_numbers
 from venule.studies.agreement import Agreement
 from venule.studies.requests import read_names
 from venule.studies.trajectories.visits import Visits
-from venule.studies.wording import counted
 from venule.tables import find_column, place
+from venule.wording import counted
 
 _YES = frozenset(["1", "true", "yes", "y", "treated", "是", "有"])
 _NO = frozenset(["0", "false", "no", "n", "untreated", "否", "无"])

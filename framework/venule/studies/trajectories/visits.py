@@ -14,8 +14,8 @@ from venule.estimation.tails import ordinary_range
 from venule.prediction.inputs import read_categories, read_numbers
 from venule.studies.predict.cohort import LEAST_PATIENTS
 from venule.studies.trajectories.times import read_times
-from venule.studies.wording import counted, with_unit
 from venule.tables import find_column, place
+from venule.wording import counted, with_unit
 
 _REUSED = 0.25  # a share of repeated visits that suggests one id for several patients
 
