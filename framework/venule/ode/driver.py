@@ -14,6 +14,7 @@ import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from venule.compiling import compiled
 from venule.contracts.arrays import Floats, Ints
 from venule.ode import passes
 from venule.ode import workspace as ws
@@ -232,7 +233,7 @@ def _solver(sources: str) -> Callable[[ws.Layout, Job], None]:
                     counts[lane, ROW] = _IDLE
                     finished += 1
 
-    return numba.njit(cache=True, nogil=True)(solve)
+    return compiled(solve)
 
 
 _sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))

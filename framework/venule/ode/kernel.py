@@ -14,6 +14,7 @@ from llvmlite import ir
 from numba import cfunc, types
 from numba.extending import intrinsic
 
+from venule.compiling import can_cache
 from venule.ode.elementary import expand
 from venule.ode.expression import Node, walk
 
@@ -55,7 +56,7 @@ def _compile(digest: str) -> Any:
         _inline(digest, workspace)
 
     kernel.__qualname__ = f"kernel_{digest}"  # numba names its cache files after this
-    return cfunc("void(CPointer(float64))", cache=True)(kernel)
+    return cfunc("void(CPointer(float64))", cache=can_cache(kernel))(kernel)
 
 
 def _typed_inline(_: Any, digest: Any, workspace: Any) -> Any:

@@ -7,9 +7,9 @@ and slope, the smooth wander and its rate, and the rough wander.
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from venule.compiling import compiled
 from venule.contracts.arrays import Bools, Floats, Ints
 
 _STATES = 5
@@ -28,7 +28,7 @@ class Spread(NamedTuple):
     noise: float
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def one_step(
     patients: Ints, times: Floats, loadings: Floats, series: Floats, used: Bools, spread: Spread
 ) -> tuple[Floats, Floats]:
@@ -76,7 +76,7 @@ def one_step(
     return predicted, variances
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _advance(states: Floats, step: float, spread: Spread) -> None:
     """Multiply by the transition over ``step``, in place. The rate is per 1/√3 of the length."""
     x = np.sqrt(3.0) * step / spread.smooth_length

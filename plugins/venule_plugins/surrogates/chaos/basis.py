@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, final
 
 import attrs
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
+from venule.compiling import compiled
 from venule.contracts.arrays import Floats, Ints
 from venule.contracts.distributions import Distribution, Normal, Uniform
 
@@ -94,7 +94,7 @@ def bases(laws: Sequence[Distribution]) -> list[Basis]:
     ]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _products(coordinates: Floats, recurrence: Floats, terms: Terms, out: Floats) -> None:
     inputs, rows = coordinates.shape
     start = np.zeros(inputs + 1, np.int64)
@@ -202,7 +202,7 @@ def full_basis(inputs: int, degree: int) -> Terms:
     return np.vstack([constant_term(inputs), *shells])
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _number(terms: Terms, where: Ints, firsts: Ints) -> int:
     """Fill in each term's number and each number's first term, by way of a hash table."""
     slots = 2 * len(terms) + 1

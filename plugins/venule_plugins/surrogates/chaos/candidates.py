@@ -12,9 +12,9 @@ import math
 from functools import lru_cache
 from typing import final
 
-import numba
 import numpy as np
 
+from venule.compiling import compiled
 from venule.contracts.arrays import Floats
 from venule_plugins.surrogates.chaos.basis import MAX_DEGREE, Points, Terms, distinct, full_basis
 from venule_plugins.surrogates.outputs import share
@@ -34,7 +34,7 @@ def _low_order_terms(inputs: int) -> Terms:
     return full_basis(inputs, max(fitting, default=1))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _price_cells(by_stem: Floats, by_factor: Floats, prices: Floats) -> None:
     """The first two arguments have two rows of logarithms: of use, and of visibility."""
     for s in range(prices.shape[0]):

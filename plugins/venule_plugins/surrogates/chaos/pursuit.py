@@ -6,9 +6,9 @@ the pool by exact least squares. The rounds end when the leave-one-out error sto
 
 from typing import final
 
-import numba
 import numpy as np
 
+from venule.compiling import compiled
 from venule.contracts.arrays import Bools, Floats
 from venule_plugins.surrogates.chaos.basis import Points, Terms, constant_term
 from venule_plugins.surrogates.chaos.candidates import LEAST_PRICE, Neighbourhood
@@ -22,7 +22,7 @@ _POOR, _GOOD = 0.1, 1e-3  # shares of the variance left unexplained
 _INDEPENDENT = 1e-6
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _stepwise(
     swept: Floats, active: Bools, price: Floats, stay: float, runs: int, most: int, floor: float
 ) -> None:
