@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from venule.ode.expression import Node, transform, where
+from venule.ode.expression import Node, smaller, transform, where
 
 
 def derivative(roots: Sequence[Node], variable: Node) -> list[Node]:
@@ -41,8 +41,8 @@ def _chain(node: Node, slopes: list[Node]) -> Any:
         case "power":
             by_base = where(a == 0, b == 1, b * node / a)
             return da * by_base + db * where(a == 0, 0.0, node * np.log(a))
-        case "exp":
-            return da * node
+        case "exp":  # kept finite, so that 1 / (1 + exp(a)) has a slope where exp overflows
+            return da * smaller(node, 1e150)
         case "expm1":
             return da * (node + 1)
         case "log":

@@ -43,6 +43,8 @@ class Node(NDArrayOperatorsMixin):
             value, low, high = args
             value = value if low is None else np.maximum(value, low)
             return value if high is None else np.minimum(value, high)
+        if function is np.interp and len(args) == 3 and not kwargs:
+            return _interpolate(*args)
         raise TypeError(f"{function.__name__} is not among the functions that can be compiled")
 
     def __bool__(self) -> bool:
@@ -132,6 +134,32 @@ def magnitude(value: Any) -> Node:
     return apply("fabs", value)
 
 
+def larger(a: Any, b: Any) -> Node:
+    """A maximum for the solver's own use. It spends nothing on NaN, which the error catches."""
+    return where(a < b, b, a)
+
+
+def smaller(a: Any, b: Any) -> Node:
+    """The minimum that goes with `larger`."""
+    return where(b < a, b, a)
+
+
+def _interpolate(x: Any, points: Sequence[Any], values: Sequence[Any]) -> Any:
+    """Straight lines through the points, level beyond them, as `numpy.interp` draws them."""
+    if len(points) != len(values):
+        raise TypeError(f"interp has {len(points)} points and {len(values)} values")
+    result = values[-1]
+    for k in reversed(range(len(points) - 1)):
+        slope = apply("divide", values[k + 1] - values[k], points[k + 1] - points[k])
+        result = where(x < points[k + 1], values[k] + slope * (x - points[k]), result)
+    return where(x < points[0], values[0], where(np.isnan(x), x, result))
+
+
+def _arctan2(y: Node, x: Node) -> Any:
+    turn = where(x < 0, where(y < 0, -math.pi, math.pi), 0.0)
+    return where(x == 0, np.sign(y) * (math.pi / 2), np.arctan(y / x) + turn)
+
+
 def _power(base: Node, exponent: Node) -> Any:
     if exponent.operation == "constant":
         power = float.fromhex(exponent.value)
@@ -176,6 +204,8 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "maximum": lambda a, b: where((a < b) | np.isnan(b), b, a),
     "minimum": lambda a, b: where((b < a) | np.isnan(b), b, a),
     "sign": lambda x: where(x > 0, 1.0, where(x < 0, -1.0, x)),
+    "heaviside": lambda x, at_zero: where(x > 0, 1.0, where(x < 0, 0.0, where(x == 0, at_zero, x))),
+    "arctan2": _arctan2,
     "ceil": lambda x: -np.floor(-x),
     "floor_divide": lambda a, b: np.floor(a / b),
     "remainder": lambda a, b: a - b * np.floor(a / b),

@@ -19,7 +19,8 @@ from venule.ode.expression import (
     transform,
 )
 from venule.ode.kernel import compile_kernel
-from venule.ode.stepping import find_switches, step_assignments
+from venule.ode.stepping import step_assignments
+from venule.ode.switches import most_switches
 from venule.ode.tracing import Names, trace
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def build(system: "System", parameters: Sequence[str]) -> Program:
     traced = _trace(system, parameters)
     states, signals = list(traced.initial), list(traced.signals)
     n, width = len(states), len(states) + len(signals)
-    every_switch = len(find_switches([*traced.rates.values(), *traced.signals.values()], bool))
+    every_switch = most_switches([*traced.rates.values(), *traced.signals.values()])
     sizes = [width, width, width + every_switch, width * n, 1 + n + width, n, n, n * n]
     sizes += [2 * len(system.drives), len(parameters) + 1]  # the blocks of a Layout, in order
     starts = itertools.accumulate(sizes, initial=ws.FIXED_SLOTS)
@@ -73,7 +74,6 @@ def build(system: "System", parameters: Sequence[str]) -> Program:
     step = step_assignments(
         layout,
         rates,
-        find_switches(rates, lambda slot: slot < layout.parameter),
         placed(traced.guards),
         stop=np.minimum(symbol(ws.NEXT_KNOT) / span, 1.0) if system.drives else 1.0,
         max_step=system.max_step / span if system.max_step else 1.0,

@@ -1,8 +1,8 @@
 """The step kernel: try a step in each lane, judge it, and choose the next.
 
 Signals are integrated beside the states, which gives their means and holds the step short
-enough to resolve them. Every comparison in the equations is a switch, such as a valve opening.
-A step may cross a switch only at its very end, so that it sees smooth equations.
+enough to resolve them. A step may cross a switch only at its very end, so that it sees smooth
+equations.
 """
 
 import math
@@ -13,8 +13,18 @@ import numpy as np
 
 from venule.ode import workspace as ws
 from venule.ode.derivative import derivative, jacobian
-from venule.ode.expression import Node, inputs_of, magnitude, substitute, symbol, walk, where
+from venule.ode.expression import (
+    Node,
+    larger,
+    magnitude,
+    smaller,
+    substitute,
+    symbol,
+    walk,
+    where,
+)
 from venule.ode.rosenbrock import rodas3
+from venule.ode.switches import Switches
 
 _SHORTEST = 1e-15  # of the span; a phase near 1 cannot advance by much less
 _INSTANT = 1e-12
@@ -22,20 +32,9 @@ _OVERSHOOT = 0.05  # the share of a step that may lie beyond a switch
 _INTERPOLATION = 0.2  # a cubic departs from its parabola by this share of the trapezoid defect
 
 
-def find_switches(rates: Sequence[Node], is_moving: Any) -> list[Node]:
-    """The comparisons and floors whose operands change within a pass."""
-    return [
-        node
-        for node in walk(rates)
-        if node.operation in ("less", "less_equal", "floor")
-        and any(map(is_moving, inputs_of([node])))
-    ]
-
-
 def step_assignments(
     layout: ws.Layout,
     rates: Sequence[Node],
-    switches: Sequence[Node],
     guards: Sequence[Node],
     *,
     stop: Any,
@@ -50,9 +49,10 @@ def step_assignments(
     n = layout.states
     phase, wanted, reach, tolerance = map(symbol, (ws.PHASE, ws.WANTED, ws.REACH, ws.TOLERANCE))
     y = [symbol(layout.state + i) for i in range(len(rates))]
-    free = _smaller(wanted, reach)
+    switches = Switches(layout, rates)
+    free = smaller(wanted, reach)
     arrives = free >= stop - phase
-    h = where(arrives, _larger(stop - phase, _SHORTEST), free)
+    h = where(arrives, larger(stop - phase, _SHORTEST), free)
     end = where(arrives, stop, phase + h)
 
     def at_end(roots: Sequence[Node], states: Sequence[Any]) -> list[Node]:
@@ -65,12 +65,12 @@ def step_assignments(
     squared_error: Any = 0.0
     for i, new in enumerate(step.result):
         size = (
-            _larger(magnitude(y[i]), magnitude(new))
+            larger(magnitude(y[i]), magnitude(new))
             if i < n
-            else _larger(magnitude(rates[i]), magnitude(step.last_rates[i]))
+            else larger(magnitude(rates[i]), magnitude(step.last_rates[i]))
         )
-        peak = _larger(symbol(layout.peak + i), size)
-        allowed = tolerance * _larger(peak, symbol(layout.scale + i)) + ws.NEGLIGIBLE
+        peak = larger(symbol(layout.peak + i), size)
+        allowed = tolerance * larger(peak, symbol(layout.scale + i)) + ws.NEGLIGIBLE
         # The defect bounds the error of interpolation, which a stiff step's own estimate hides.
         defect = _INTERPOLATION * (0.5 * h * (rates[i] + step.last_rates[i]) - (new - y[i]))
         weight = 1 / allowed
@@ -78,7 +78,7 @@ def step_assignments(
         on_accept |= {layout.state + i: new, layout.peak + i: peak}
 
     # A limit compares one thing that moves with something that does not.
-    limits = [s for s in switches if sum(slot < layout.parameter for slot in inputs_of([s])) == 1]
+    limits = [s for s in switches.nodes if len(switches.moving(s)) == 1]
     stops = _stops(y[:n], rates, limits, lambda roots: at_end(roots, step.result))
     for j in range(n if followed else 0):
         slots = [layout.transition + i * n + j for i in range(len(rates))]
@@ -89,8 +89,8 @@ def step_assignments(
 
     # A margin that has died away would otherwise flicker with round-off.
     faint = where(h < _INSTANT, 0, 0.01 * tolerance)
-    crossed, last, ahead, margins = _locate(
-        layout, switches, lambda roots: at_end(roots, step.embedded), faint
+    crossed, last, ahead, margins = switches.locate(
+        lambda roots: at_end(roots, step.embedded), h, faint
     )
     near = 0.1 * tolerance  # a switch that close is as good as hit
     long_crossing = (crossed <= 1) & (h > 2 * near)
@@ -106,12 +106,12 @@ def step_assignments(
     keep = where(
         accept, (h < wanted) & (resized < wanted), long_crossing & (squared_error < math.inf)
     )
-    next_wanted = _smaller(where(keep, wanted, resized), _smaller(symbol(ws.LONGEST), max_step))
+    next_wanted = smaller(where(keep, wanted, resized), smaller(symbol(ws.LONGEST), max_step))
     # After a refusal, aim just short of the switch; after a success, just past it.
     # A stopped state that a later switch sets going seems to leave its limit at once, so that
     # switch is tried first.
     aim = where((crossed < 0.1 * last) & (last <= 1), last, crossed) if stops else crossed
-    short = h * _smaller(0.98 * aim, where(symbol(ws.ACCEPTED), 1.0, 0.7))
+    short = h * smaller(0.98 * aim, where(symbol(ws.ACCEPTED), 1.0, 0.7))
     next_reach = where(accept, 1.02 * (ahead - 1) * h, where(long_crossing, short, math.inf))
 
     stuck = where(np.isnan(squared_error), ws.NOT_FINITE, ws.UNRESOLVED)
@@ -122,7 +122,7 @@ def step_assignments(
     return {
         **{slot: where(accept, new, symbol(slot)) for slot, new in on_accept.items()},
         ws.WANTED: next_wanted,
-        ws.REACH: _larger(next_reach, near),
+        ws.REACH: larger(next_reach, near),
         ws.ACCEPTED: accept,
         ws.EVENT: event,
         ws.STEPS: symbol(ws.STEPS) + 1,
@@ -146,49 +146,3 @@ def _stops(
             rate, *later = at_end([rates[i], *limits])
             stops[i] = (sum(map(np.not_equal, limits, later)) > 0) & (rate == 0)
     return stops
-
-
-def _locate(
-    layout: ws.Layout,
-    switches: Sequence[Node],
-    at_end: Callable[[Sequence[Node]], list[Node]],
-    faint: Node,
-) -> tuple[Any, Any, Any, dict[int, Any]]:
-    """Where the switches lie, in lengths of this step, by straight lines through their margins.
-
-    Return the first and the last within the step, the first beyond it, and each margin's peak.
-    A margin below ``faint`` times its peak is ignored.
-    """
-    first: Any = math.inf
-    last: Any = 0.0
-    ahead: Any = math.inf
-    peaks = {}
-    for slot, switch in enumerate(switches, layout.peak + layout.states + layout.signals):
-        for before, after in _margins(switch, at_end(switch.operands)):
-            size = _larger(magnitude(before), magnitude(after))
-            share = where(size > faint * symbol(slot), before / (before - after), math.nan)
-            inside = (share >= 0) & (share <= 1)
-            first = where(inside, _smaller(first, share), first)
-            # Past a floor other margins have jumped, so anything may lie in the rest of the step.
-            last = where(inside, 2.0 if switch.operation == "floor" else _larger(last, share), last)
-            ahead = where(share > 1, _smaller(ahead, share), ahead)
-            peaks[slot] = where(size < math.inf, _larger(symbol(slot), size), symbol(slot))
-    return first, last, ahead, peaks
-
-
-def _larger(a: Any, b: Any) -> Node:
-    """A maximum that spends nothing on NaN, which the error norm catches."""
-    return where(a < b, b, a)
-
-
-def _smaller(a: Any, b: Any) -> Node:
-    return where(b < a, b, a)
-
-
-def _margins(switch: Node, operands_at_end: Sequence[Node]) -> list[tuple[Any, Any]]:
-    """Quantities that change sign at the switch, at both ends of the step."""
-    if switch.operation == "floor":
-        (before,), (after,) = switch.operands, operands_at_end
-        return [(before - edge, after - edge) for edge in (switch, switch + 1)]
-    (a, b), (later_a, later_b) = switch.operands, operands_at_end
-    return [(a - b, later_a - later_b)]

@@ -60,8 +60,8 @@ class System:
     one beat of the periodic steady state. ``after_beat(x, means, p)`` may then return new values
     of some states, from those that ended the beat and the signals' means over it.
 
-    ``max_step`` is needed only if the equations hold a smooth pulse narrower than about 1 % of
-    the span, which no error estimate can see coming.
+    ``max_step`` is needed only for a pulse narrower than about 1 % of the span that is written
+    with no comparison, ``exp`` or ``tanh`` of the time alone.
     """
 
     equations: Callable[[Any, Any, Any], tuple[Mapping[str, Any], Mapping[str, Any]]]

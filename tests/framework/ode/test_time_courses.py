@@ -114,14 +114,36 @@ def test_short_pulses_are_not_stepped_over():
     np.testing.assert_allclose(found["repeated"], 15, rtol=1e-4)
 
 
-def test_max_step_finds_a_narrow_smooth_pulse():
+@pytest.mark.parametrize(
+    ("shape", "area"),
+    [
+        (lambda u: 1.0 if u**2 < 1 else 0.0, 2),
+        (lambda u: max(0, 1 - u**2), 4 / 3),
+        (lambda u: math.exp(-(u**2)), math.sqrt(math.pi)),
+        (lambda u: math.tanh(4 * u + 4) - math.tanh(4 * u - 4), 4),
+        (lambda u: 1 / (1 + np.exp(-4 * u - 4)) - 1 / (1 + np.exp(4 - 4 * u)), 2),
+    ],
+    ids=["one comparison", "parabola", "bell", "tanh", "logistic"],
+)
+def test_a_narrow_pulse_is_found_however_it_is_written(shape, area):
     system = ode.System(
-        lambda t, x, p: ({"y": math.exp(-(((t - p.at) / 0.01) ** 2))}, {"y": x.y}),
-        lambda p: {"y": 0},
+        lambda t, x, p: ({"y": shape((t - p.at) / p.width) / p.width}, {"y": x.y}),
+        lambda p: {"y": 1},
+    )
+    random = np.random.default_rng(0)
+    sets = {"at": random.uniform(10, 90, 64), "width": 10 ** random.uniform(-3, 0, 64)}
+    found = system.solve(sets, times=[100]).signals["y"]
+    np.testing.assert_allclose(found, 1 + area, rtol=1e-4)
+
+
+def test_max_step_finds_a_narrow_pulse_that_has_no_switch():
+    system = ode.System(
+        lambda t, x, p: ({"y": 1 / (1 + ((t - p.at) / 0.01) ** 4)}, {"y": x.y}),
+        lambda p: {"y": 0.1},
         max_step=0.02,
     )
     found = system.solve({"at": np.linspace(10, 90, 9)}, times=[100]).signals["y"]
-    np.testing.assert_allclose(found, 0.01 * math.sqrt(math.pi), rtol=1e-4)
+    np.testing.assert_allclose(found, 0.1 + 0.01 * math.pi / math.sqrt(2), rtol=1e-4)
 
 
 def test_rows_that_cannot_be_resolved_fail_alone():
