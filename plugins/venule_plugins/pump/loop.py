@@ -92,6 +92,8 @@ class Loop(Result):
     ``flagged`` is the share of the predictions that `venule.predict` flagged.
     """
 
+    exported = ("states",)
+
     states: pd.DataFrame
     method: str
     fixed_speed: float

@@ -30,6 +30,8 @@ class Calibration(Result):
         evaluations: The model runs spent on the table's patients.
     """
 
+    exported = ("parameters", "fitted")
+
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self.parameters = evidence.wide("value", np.nan)

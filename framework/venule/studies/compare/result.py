@@ -28,6 +28,8 @@ class Comparison(Result):
         references: For surrogates, the runs behind each problem's true indices and their error.
     """
 
+    exported = ("order",)
+
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self.runs, self.ranks = evidence.runs, evidence.ranks

@@ -38,6 +38,8 @@ class Evaluation(Result):
         shuffle_p: The P value of the shuffled-label test.
     """
 
+    exported = ("estimator", "predictions", "scores", "data")
+
     def __init__(
         self, evidence: Evidence, axes: Mapping[str, Floats], reference: Reference | None
     ) -> None:

@@ -65,6 +65,8 @@ class Sensitivity(Result):
         reference, reference_check: Published values, and the check of their subset.
     """
 
+    exported = ("subset", "ranking", "predictor")
+
     def __init__(self, evidence: Evidence, reference: Reference | None) -> None:
         self._evidence = evidence
         self.indices = evidence.index_table()

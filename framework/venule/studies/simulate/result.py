@@ -47,6 +47,8 @@ class Simulation(Result):
         cause: The traceback of the first exception behind a failed run, if there was one.
     """
 
+    exported = ("features", "parameters")
+
     def __init__(self, model: Model, name: str, sets: Sets, outcome: Outcome) -> None:
         self._model, self._name, self._given, self._outcome = model, name, sets.given, outcome
         index, self._data_cautions = sets.frame.index, sets.cautions
