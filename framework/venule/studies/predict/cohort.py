@@ -10,12 +10,12 @@ import pandas as pd
 from venule.contracts.arrays import Floats, Ints
 from venule.errors import InputError
 from venule.estimation.preparer import MOST_CATEGORIES
-from venule.estimation.tails import ordinary_range
 from venule.prediction.identifiers import names_identifiers, names_patients
 from venule.prediction.inputs import holds_text, read_categories, read_numbers
 from venule.prediction.predictor import Label
 from venule.studies.predict import leaks
 from venule.studies.predict.target import Target
+from venule.studies.strays import strays
 from venule.tables import find_column, place
 from venule.wording import counted, listed
 
@@ -116,9 +116,8 @@ def read_cohort(
     frame = pd.DataFrame({name: column.array for name, column in columns.items()}, table.index)
     cautions += _gaps(frame.iloc[rows])
     numbers = {name: column.to_numpy() for name, column in frame.select_dtypes(float).items()}
-    cautions += _strays(
-        table, rows, numbers | ({} if target.classes else {target.name: target.values})
-    )
+    numbers |= {} if target.classes else {target.name: target.values}
+    cautions += strays(table, pd.DataFrame(numbers).iloc[rows])
     if ids is None and patient is not False:
         alarms += _twins(frame.iloc[rows])
     frame.attrs = table.attrs
@@ -250,21 +249,6 @@ def _gaps(X: pd.DataFrame) -> list[str]:
     if len(worst) > 5:
         worst[5:] = [counted(len(worst) - 5, "other column")]
     return [f"Input values are missing in {listed(worst)}."] if worst else []
-
-
-def _strays(table: pd.DataFrame, rows: Ints, numbers: Mapping[Any, Floats]) -> list[str]:
-    """A caution about values that look like slips or like codes for "unknown"."""
-    found = []
-    for name, values in numbers.items():
-        low, high = ordinary_range(values[rows])
-        if len(far := rows[(values[rows] < low) | (values[rows] > high)]):
-            more = f" and {len(far) - 1:,} more" if len(far) > 1 else ""
-            where = place(table, int(far[0]), name)
-            found.append(f"{values[far[0]]:g} ({where}){more}, beside {low:g} to {high:g}")
-    if len(found) > 3:
-        found[3:] = [f"some in {counted(len(found) - 3, 'other column')}"]
-    remedy = "They sway the fits and the scores. If one is a slip or a code, empty its cell."
-    return [f"Some values lie far from the rest: {'; '.join(found)}. {remedy}"] if found else []
 
 
 def _twins(X: pd.DataFrame) -> list[str]:

@@ -1,6 +1,6 @@
 """From a long table to each patient's visits in order, with what was left out on the way."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, final
 
@@ -10,9 +10,9 @@ import pandas as pd
 
 from venule.contracts.arrays import Bools, Floats, Ints
 from venule.errors import InputError
-from venule.estimation.tails import ordinary_range
 from venule.prediction.inputs import read_categories, read_numbers
 from venule.studies.predict.cohort import LEAST_PATIENTS
+from venule.studies.strays import strays
 from venule.studies.trajectories.times import read_times
 from venule.tables import find_column, place
 from venule.wording import counted, with_unit
@@ -138,7 +138,7 @@ def read_visits(
         )
         if repeats >= _REUSED * len(usable):
             cautions[-1] += " If ids start again in each arm or site, make them unique."
-    cautions += _strays(table, values.iloc[rows[dated]])
+    cautions += strays(table, values.iloc[rows[dated]])
     # An undated row describes the patient as a whole, unless it has a value and so is a visit.
     order = np.where(timed, times, np.where(measured, np.inf, -np.inf))[rows]
     early = np.flatnonzero(order <= times[usable[starts]][owners])
@@ -157,15 +157,3 @@ def _patient_codes(table: pd.DataFrame, name: Any, needed: Bools) -> Ints:
     keys = ids.categories.str.casefold()
     order = np.lexsort((keys.to_numpy(str), keys.str.len()))  # so that 9 comes before 10
     return np.asarray(np.append(order.argsort(), -1)[ids.codes])
-
-
-def _strays(table: pd.DataFrame, values: pd.DataFrame) -> Iterator[str]:
-    for name, column in values.dropna(axis=1, how="all").items():
-        low, high = ordinary_range(column.to_numpy())
-        if len(far := column[(column < low) | (column > high)]):
-            more = f" and {len(far) - 1:,} more" if len(far) > 1 else ""
-            yield (
-                f"Far from the other values, which run from {low:g} to {high:g}: {far.iloc[0]:g} "
-                f"({place(table, far.index[0], name)}){more}. Such a value sways every result; if "
-                "it is a slip or a code, empty its cell."
-            )

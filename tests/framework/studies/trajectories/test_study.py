@@ -149,7 +149,7 @@ def test_a_curve_that_does_not_suit_the_data_is_doubted(trial, quick):
     table["value"] = 100 * np.exp(-(((table.time - 15) / 20) ** 2)) + table.noise
     table.loc[2:4, ["time", "value"]] = [[170, 100], [190, 250], [210, 120]]
     peaks = {"use": "gaussian", "peaks": 2, "centre": [0, 220], "width": [5, 40]}
-    with pytest.warns(vn.VenuleWarning, match="Far from the other values"):
+    with pytest.warns(vn.VenuleWarning, match="far from the rest"):
         assert "one patient alone" in quick(table, curves=[peaks], folds=2).cautions[1]
 
 
