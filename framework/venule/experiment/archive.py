@@ -16,11 +16,12 @@ from venule.errors import InputError, VenuleError, VenuleWarning, unknown
 from venule.evaluation.packing import Unpackable, pack, unpack
 from venule.experiment import stand_ins
 from venule.experiment.running import Finished
+from venule.saved_files import only_file, read_index
 
 FORMAT = 1
 ARCHIVE = "result.venule"
 _INDEX = "index.json"
-_LARGEST = 2**33  # bytes, unpacked
+_GIGABYTES = 8  # unpacked
 
 
 def as_bytes(finished: Sequence[Finished]) -> bytes:
@@ -79,23 +80,12 @@ def load(folder: str | os.PathLike[str], step: str | None = None) -> Any:
 def _locate(path: Path) -> Path:
     if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         return path
-    files = sorted(path.glob(ARCHIVE.replace(".", "*."))) if os.path.isdir(path) else []  # noqa: PTH112
-    if len(files) > 1:
-        names = ", ".join(file.name for file in files)
-        raise InputError(f"{path} holds several results; name one of {names}")
-    if not files:
-        raise InputError(f"{path} holds no {ARCHIVE}; give the output folder of a finished run")
-    return files[0]
+    remedy = f"give the output folder of a finished run, which has {ARCHIVE}"
+    return only_file(path, ARCHIVE.replace(".", "*."), "result", remedy)
 
 
 def _steps(archive: zipfile.ZipFile) -> list[str]:
-    if sum(member.file_size for member in archive.infolist()) > _LARGEST:
-        raise InputError("it unpacks to more than the limit of 8 GB")
-    index = json.loads(archive.read(_INDEX))
-    if index["format"] != FORMAT:
-        raise InputError(
-            f"its format is {index['format']!r}, and this Venule reads {FORMAT}; upgrade Venule"
-        )
+    index = read_index(archive, _INDEX, FORMAT, _GIGABYTES)
     if index["venule"] != (version := importlib.metadata.version("venule")):
         warnings.warn(
             f"This result was saved by Venule {index['venule']}, and this is {version}. "

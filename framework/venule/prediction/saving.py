@@ -6,6 +6,7 @@ import json
 import os
 import warnings
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,15 @@ from sklearn.exceptions import InconsistentVersionWarning
 
 from venule import blame, options
 from venule.errors import InputError, VenuleError
+from venule.prediction.plain import NotPlain, read_plain
 from venule.prediction.predictor import Card, Predictor
 from venule.prediction.trust import check_trees, is_trusted
+from venule.saved_files import only_file, read_index
 
 FORMAT = 1
 SUFFIX = ".skops"
 _CARD = "venule.json"
-_LARGEST = 2**30  # bytes, unpacked
+_GIGABYTES = 1  # unpacked
 
 
 def estimator_bytes(estimator: object) -> bytes:
@@ -62,7 +65,8 @@ def load_predictor(path: str | os.PathLike[str]) -> Predictor:
     file = saved_file(Path(path))
     with blame.at(file):
         try:
-            document = _document(file)
+            with zipfile.ZipFile(file) as archive:
+                document = read_index(archive, _CARD, FORMAT, _GIGABYTES)
             card = options.read_value("card", document["card"], Card, Path())
             estimator, stale = estimator_from(file.read_bytes())
         except VenuleError:
@@ -81,41 +85,30 @@ def saved_file(path: Path) -> Path:
     """The path itself or, for a folder, the one saved predictor in it."""
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
         return path
-    files = sorted(path.glob(f"*{SUFFIX}"))
-    if len(files) > 1:
-        names = ", ".join(file.name for file in files)
-        raise InputError(f"{path} holds several saved estimators; name one of {names}")
-    if not files:
-        raise InputError(f"{path} holds no saved estimator; a predict study writes one")
-    return files[0]
-
-
-def _document(file: Path) -> Any:
-    with zipfile.ZipFile(file) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _LARGEST:
-            raise InputError("it unpacks to more than the limit of 1 GB")
-        document = json.loads(archive.read(_CARD))
-    if document["format"] != FORMAT:
-        raise InputError(
-            f"its format is {document['format']!r}, and this Venule reads {FORMAT}; upgrade Venule"
-        )
-    return document
+    return only_file(path, f"*{SUFFIX}", "saved estimator", "a predict study writes one")
 
 
 def estimator_from(content: bytes) -> tuple[Any, list[str]]:
     """The estimator, and a caution if another scikit-learn saved it."""
-    import skops.io
-
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", InconsistentVersionWarning)
-        estimator = skops.io.loads(content, trusted=_trusted_types(content))
-    check_trees(estimator)
+        estimator = _load(content)
     return estimator, [
         f"It was saved with scikit-learn {w.original_sklearn_version}, and this is "
         f"{w.current_sklearn_version}. Check it on rows whose predictions you know."
         for w in (one.message for one in caught)
         if isinstance(w, InconsistentVersionWarning)
     ][:1]
+
+
+def _load(content: bytes) -> Any:
+    with suppress(NotPlain), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return read_plain(archive)
+    import skops.io
+
+    estimator = skops.io.loads(content, trusted=_trusted_types(content))
+    check_trees(estimator)
+    return estimator
 
 
 def _trusted_types(content: bytes) -> list[str]:

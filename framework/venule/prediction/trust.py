@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.tree._tree import Tree
 
 from venule.contracts.distributions import Distribution
 from venule.contracts.optimizer import Optimizer
@@ -14,6 +13,7 @@ from venule.discovery import LOCAL, catalogue
 from venule.errors import InputError
 
 _OWN = ("venule.estimation.", "venule.prediction.", "venule.contracts.")
+_TREE = "sklearn.tree._tree.Tree"
 _PLAIN_DATA = frozenset(
     [
         "numpy.dtype",
@@ -24,20 +24,23 @@ _PLAIN_DATA = frozenset(
         "sklearn.model_selection._split.GroupKFold",
         "sklearn.model_selection._split.KFold",
         "sklearn.model_selection._split.StratifiedKFold",
-        "sklearn.tree._tree.Tree",  # its indices are checked by `check_trees`
         "sklearn.utils._bunch.Bunch",
+        _TREE,  # its indices are checked by `check_trees`
     ]
 )
 
 
 def is_trusted(name: str) -> bool:
-    """Whether "module.Type" is plain data, or a component of Venule or an installed plugin.
+    """Whether "module.Type" is plain data or a component."""
+    return name in _PLAIN_DATA or is_component(name)
+
+
+def is_component(name: str) -> bool:
+    """Whether "module.Type" is a component of Venule or of an installed plugin.
 
     A plugin's type must be in the module of a registry entry, so a file cannot have any other
     module imported. A user's own registry does not count: a folder that someone sends has one.
     """
-    if name in _PLAIN_DATA:
-        return True
     module, _, bare = name.rpartition(".")
     offers = (offer for offer in catalogue().offers if offer.kind in ("estimator", "optimizer"))
     entries = {offer.target.partition(":")[0] for offer in offers if offer.package != LOCAL}
@@ -66,7 +69,7 @@ def check_trees(estimator: object) -> None:
 
 
 def _trees(value: Any, seen: set[int]) -> Iterator[Any]:
-    if isinstance(value, Tree):
+    if f"{type(value).__module__}.{type(value).__name__}" == _TREE:
         yield value
     elif id(value) not in seen:
         seen.add(id(value))

@@ -100,7 +100,7 @@ def test_a_users_own_study_comes_back_as_its_findings_by_step(cli):
     pd.testing.assert_frame_equal(vn.load("out", "second").tables["runs"], runs)
     with pytest.raises(vn.InputError, match='did you mean "first"'):
         vn.load("out", "frist")
-    with pytest.raises(vn.InputError, match=r"holds no result\.venule"):
+    with pytest.raises(vn.InputError, match=r"holds no result; .*result\.venule"):
         vn.load(".")
 
 
