@@ -6,6 +6,7 @@ Nothing here imports a numerical library, or a component before it is asked for.
 import functools
 import importlib.metadata
 import importlib.util
+import os
 import pkgutil
 import re
 import sys
@@ -23,7 +24,8 @@ from venule.errors import InputError, unknown
 from venule.hookspecs import Entry, Hooks
 from venule.toml_files import read_toml
 
-REGISTRY_FILE = "registry.toml"
+_REGISTRY_FILES = ("registry.toml", "Registry.toml", "registry.toml.txt")  # as editors save it
+_MOST_ENTRIES = 1000
 LOCAL = "local"
 KINDS = {
     "model": "models",
@@ -134,8 +136,13 @@ def catalogue() -> Catalogue:
     return _with_local.get() or _installed()
 
 
+def with_local() -> Catalogue | None:
+    """What is on offer now, if that is more than the installed packages."""
+    return _with_local.get()
+
+
 @contextmanager
-def using(offered: Catalogue) -> Iterator[None]:
+def using(offered: Catalogue | None) -> Iterator[None]:
     """Make this the catalogue, as a worker process must to see a user's own entries."""
     token = _with_local.set(offered)
     try:
@@ -167,7 +174,7 @@ def _installed() -> Catalogue:
 
 def _name(package: importlib.metadata.Distribution) -> str:
     try:
-        return _normal(package.name)
+        return _normal(package.metadata.get_all("Name", ["unnamed"])[0])
     except Exception:  # what damaged metadata raises depends on the version of Python
         return "unnamed"
 
@@ -196,6 +203,8 @@ def _collect(package: str, tables: Mapping[str, Any]) -> Catalogue:
             raise unknown("table", table, _TABLES)
         if not isinstance(content, Mapping):
             raise InputError(f"{table} must be a table of names, as in [{table}.my-name]")
+        if len(content) > _MOST_ENTRIES:
+            raise InputError(f"{table} has more entries than the limit of {_MOST_ENTRIES:,}")
     offers = []
     for kind, table in KINDS.items():
         for name, entry in tables.get(table, {}).items():
@@ -204,10 +213,12 @@ def _collect(package: str, tables: Mapping[str, Any]) -> Catalogue:
                     raise InputError("a name is made of letters, digits and hyphens")
                 entry = _example(entry) if kind == "example" else _entry(entry)
             offers.append(Offer(kind, name, package, entry.target, entry.summary))
-    defaults = {kind: str(name) for kind, name in tables.get("defaults", {}).items()}
-    for kind in defaults:
+    defaults = dict(tables.get("defaults", {}))
+    for kind, name in defaults.items():
         if kind not in (*KINDS, *_ROLES):
             raise unknown("kind of default", kind, [*KINDS, *_ROLES])
+        if not isinstance(name, str):
+            raise InputError(f"defaults.{kind} must be a name in quotes, not {name!r:.60}")
     return Catalogue(tuple(offers), defaults)
 
 
@@ -219,9 +230,9 @@ def _entry(entry: object) -> Entry:
         if key not in attrs.fields_dict(Entry):
             raise unknown("key", key, attrs.fields_dict(Entry))
     target = fields.get("target", "")
-    if not re.fullmatch(r"[\w.]+(?<!\.py):[\w.]+", target):
+    if not re.fullmatch(r"\w+(\.\w+)*(?<!\.py):\w+(\.\w+)*", target):
         raise InputError(
-            f'target must be "module:name", not "{target}"; '
+            f'target must be "module:name", not "{target:.200}"; '
             'for build() in my_model.py, write "my_model:build"'
         )
     return Entry(**fields)
@@ -247,10 +258,11 @@ def including(registry: Path | None) -> Iterator[None]:
     with blame.at(registry):
         local = _collect(LOCAL, read_toml(registry))
         named = {re.split(r"[.:]", offer.target)[0] for offer in local.offers}
-        modules = [module for module in named if (folder / f"{module}.py").is_file()]
+        modules = [module for module in named if os.path.isfile(folder / f"{module}.py")]  # noqa: PTH113
         for module in modules:
             _refuse_shadowed(folder / f"{module}.py")
     both = _installed().plus(local)
+    importlib.invalidate_caches()  # a file may be newer than Python's listing of the folder
     sys.path.append(str(folder))  # last, so that a stray random.py cannot break a library
     try:
         with using(attrs.evolve(both, defaults={**both.defaults, **local.defaults})):
@@ -262,11 +274,12 @@ def including(registry: Path | None) -> Iterator[None]:
 
 
 def _refuse_shadowed(own: Path) -> None:
-    other = importlib.util.find_spec(own.stem)
-    if other and not (other.origin and Path(other.origin).resolve() == own.resolve()):
+    other = own.stem != "__main__" and importlib.util.find_spec(own.stem)
+    # A mere folder of that name, which has no origin, gives way to any file.
+    if other and other.origin and Path(other.origin).resolve() != own.resolve():
         raise InputError(f"{own.name} has the name of another Python module; rename the file")
 
 
 def registry_in(folder: Path) -> Path | None:
     """The folder's registry file, if it has one."""
-    return folder / REGISTRY_FILE if (folder / REGISTRY_FILE).is_file() else None
+    return next(filter(os.path.isfile, (folder / name for name in _REGISTRY_FILES)), None)

@@ -33,4 +33,4 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
         remedy = f"choose from {', '.join(names[:_MOST_LISTED])}{more}"
     else:
         remedy = "there are none"
-    return InputError(f'no {kind} "{name}"; {remedy}')
+    return InputError(f'no {kind} "{name!s:.300}"; {remedy}')

@@ -41,17 +41,27 @@ class Component:
 
 def keywords(target: Target) -> dict[str, inspect.Parameter]:
     """The named arguments of a class or function, with their type hints resolved."""
+    return {
+        name: parameter.replace(annotation=_resolved(parameter.annotation, target))
+        for name, parameter in inspect.signature(target).parameters.items()
+        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+    }
+
+
+def returned(target: Target) -> Any:
+    """The type hint of what a function returns."""
+    return _resolved(inspect.signature(target).return_annotation, target)
+
+
+def _resolved(hint: Any, target: Target) -> Any:
+    if hint is inspect.Parameter.empty:
+        return Any
     names = getattr(sys.modules.get(getattr(target, "__module__", "")), "__dict__", {})
-    found = {}
-    for name, parameter in inspect.signature(target).parameters.items():
-        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-            holder = types.SimpleNamespace(__annotations__={name: parameter.annotation})
-            try:
-                hint = get_type_hints(holder, names, include_extras=True)[name]
-            except NameError:  # imported for type checkers only
-                hint = Any
-            found[name] = parameter.replace(annotation=Any if hint is parameter.empty else hint)
-    return found
+    holder = types.SimpleNamespace(__annotations__={"it": hint})
+    try:
+        return get_type_hints(holder, names, include_extras=True)["it"]
+    except Exception:  # it is imported for type checkers only, or is no type at all
+        return Any
 
 
 def annotations(target: Target) -> dict[str, Any]:

@@ -4,9 +4,11 @@ Nothing is coerced: "3" and true are not numbers, and 1.5 is not a whole number.
 """
 
 import functools
+import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal, final, get_args, get_origin
 
 import attrs
@@ -55,6 +57,8 @@ class Reader:
         except _Misfit as misfit:
             wanted, given = hints.describe(misfit.hint), hints.shown(misfit.value)
             problem = f": {misfit.problem}" if misfit.problem else f" must be {wanted}, not {given}"
+            if isinstance(misfit.value, CommandLineText) and misfit.value.startswith(("[", "{")):
+                problem += """; put each text in quotes, as in --set "key=['a', 'b']\""""
             raise InputError(misfit.key + problem) from None
 
     @functools.cached_property
@@ -85,14 +89,15 @@ class Reader:
         if hint is bool and truth:
             return bool(value)
         if hint is int and number and (isinstance(value, Integral) or float(value).is_integer()):
+            if isinstance(value, float) and abs(value) >= 2**63:
+                raise _Misfit(value, hint, f"{value} is past the limit for a whole number")
             return int(value)
         if hint is float and number and not (isinstance(value, int) and abs(value) > 1e308):
             return float(value)
         if hint is str and isinstance(value, str):
             return str(value)
         if hint is Path and isinstance(value, str | Path):
-            start = Path() if isinstance(value, CommandLineText) else self.folder
-            return (start / Path(value).expanduser()).resolve()
+            return self._path(value)
         if hint is np.ndarray and isinstance(value, Sequence) and not isinstance(value, str):
             return [self._at(f"[{i}]", item, hint) for i, item in enumerate(value)]
         if hint is np.ndarray and (number or hasattr(value, "__array__")):
@@ -100,6 +105,18 @@ class Reader:
         if hint not in _PLAIN:  # a subclass
             return _instance(value, hint)
         raise _Misfit(value, hint)
+
+    def _path(self, value: str | Path) -> Path:
+        if re.search(r"[\x00-\x1f]", text := str(value)):
+            raise InputError(
+                f"the path {hints.shown(text)} holds a tab or a line break, which is what a "
+                "backslash makes in double quotes; use single quotes, or forward slashes"
+            )
+        if isinstance(value, str) and not PureWindowsPath(text).drive:
+            text = text.replace("\\", "/")  # so that a file written on Windows runs anywhere
+        start = Path() if isinstance(value, CommandLineText) else self.folder
+        # Path's own methods raise for an unknown user and for a loop of links.
+        return Path(os.path.realpath(start / os.path.expanduser(text)))  # noqa: PTH111
 
     def _record(self, value: Any, hint: Any) -> Any:
         if not isinstance(value, Mapping):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import tomli_w
+import webencodings
 
 from venule.errors import InputError
 
@@ -17,7 +18,10 @@ MAX_DEPTH = 20
 _LONGEST = 70  # characters of a table that stays on one line
 
 _REMEDIES = {
-    "[“”‘’]": 'use straight quotes (")',
+    r"^\{\\rtf": "save the file as plain text",
+    "[“”‘’„«»]": 'use straight quotes (")',
+    r"[=,\[]\s*[−–]": "use a hyphen (-) as the minus sign",
+    "[＝，［］｛｝＃]": "type punctuation in its Western form, as in = , [ ]",
     "[\u00a0\u200b\u3000]": "the line holds an invisible special space; type it again",
     r'"[^"]*\\': "write a Windows path in single quotes, or with forward slashes",
     r"=\s*[-+]?\d+[, ]\d": "write numbers as in 0.5, 4060 or 4_060",
@@ -25,7 +29,15 @@ _REMEDIES = {
     r"=\s*(True|False|TRUE|FALSE)\b": "write true and false in lower case",
     r"=\s*(?!true|false|inf|nan)[A-Za-z]": 'put text in quotes, as in key = "text"',
     r"^[\w-]+\s*:": "write key = value",
+    r"^(;|//)": "start a comment with #",
+    r"^[^=\"'#]*[^\x00-\x7f]": 'put a key with accents or Chinese in quotes, as in "key" = 1',
 }
+_TOO_DEEP = f"tables and lists nest deeper than the limit of {MAX_DEPTH} levels"
+_TEXT_OR_COMMENT = re.compile(
+    r'"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\\n])*+"?|' r"'''.*?'{3,5}|'[^'\n]*'?|#[^\n]*", re.DOTALL
+)
+_LONG_KEY = re.compile(rf"(?:\.[\w \t-]++){{{MAX_DEPTH + 1}}}")
+_DECIMAL_COMMAS = re.compile(r"\[(?=[^][]*?\d,\d)\s*-?\d+(?:,\d+)?(?:, +-?\d+(?:,\d+)?)++,?\s*\]")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -38,28 +50,46 @@ def read_toml(path: Path) -> dict[str, Any]:
     if len(content) > MAX_BYTES:
         raise InputError(f"is larger than the limit of {MAX_BYTES // 10**6} MB; is it TOML?")
     try:
-        return parse_toml(io.StringIO(content.decode("utf-8-sig"), newline=None).read())
+        text = webencodings.decode(content, "utf-8", errors="strict")[0]  # or as its mark says
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8") from None
+    return parse_toml(io.StringIO(text, newline=None).read())
 
 
 def parse_toml(text: str) -> dict[str, Any]:
     """The content of a TOML text."""
-    too_deep = InputError(f"tables and lists nest deeper than the limit of {MAX_DEPTH} levels")
+    bare = _TEXT_OR_COMMENT.sub(_blanked, text)
+    if _LONG_KEY.search(bare):  # tomllib needs time and memory by the square of a key's length
+        raise InputError(_TOO_DEEP)
     try:
         document = tomllib.loads(text)
     except ValueError as error:
         raise InputError(_explain(str(error), text)) from None
     except RecursionError:
-        raise too_deep from None
-    level: list[Any] = [document]
-    for _ in range(MAX_DEPTH + 1):
-        inside = (v for node in level for v in (node.values() if isinstance(node, dict) else node))
-        level = [value for value in inside if isinstance(value, dict | list)]
-    if level:
-        raise too_deep
+        raise InputError(_TOO_DEEP) from None
+    if found := _DECIMAL_COMMAS.search(bare):
+        line = bare.count("\n", 0, found.start()) + 1
+        raise InputError(
+            f"line {line}: {found[0][:_LONGEST]} may hold decimal commas; "
+            "write decimals as in 0.5, and put a space after every comma or after none"
+        )
+    _check_sizes(document, "", 0)
     return document
+
+
+def _blanked(found: re.Match[str]) -> str:
+    return "" if found[0].startswith("#") else "_" + "\n" * found[0].count("\n")
+
+
+def _check_sizes(value: object, key: str, depth: int) -> None:
+    if isinstance(value, dict | list):
+        if depth > MAX_DEPTH:
+            raise InputError(_TOO_DEEP)
+        for name, item in value.items() if isinstance(value, dict) else ((key, v) for v in value):
+            _check_sizes(item, name, depth + 1)
+    elif isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise InputError(f"{key} holds a whole number past TOML's limit of 2^63 − 1")
 
 
 def _explain(message: str, text: str) -> str:
@@ -68,12 +98,16 @@ def _explain(message: str, text: str) -> str:
     if not place:
         return f"is not valid TOML: {message}"
     number = min(int(place[1] or len(lines)), len(lines))
-    line, problem = lines[number - 1].strip(" \t"), message[: place.start()]
+    line, problem = lines[number - 1].strip(" \t")[:200], message[: place.start()]
+    if "\0" in line:
+        return "is not UTF-8 text; an experiment or a registry is a plain text file"
     if problem.startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
         remedy = "; give each key and table once"
+    elif "{" in line and "}" not in line and not line.startswith("{"):
+        remedy = "; close { on the same line, or write the table under a [heading]"
     else:
         remedy = next((f"; {say}" for sign, say in _REMEDIES.items() if re.search(sign, line)), "")
-    return f"line {number} is not valid TOML ({problem}){remedy}\n    {line[:200]}"
+    return f"line {number} is not valid TOML ({problem}){remedy}\n    {line}"
 
 
 def format_toml(document: Mapping[str, Any]) -> str:

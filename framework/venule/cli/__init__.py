@@ -75,7 +75,7 @@ def run(
         from venule.cli.running import Means, run_file
 
         means = Means(jobs, scheduler, timeout, trust_external)
-        run_file(file, out, settings or (), seed, means, overwrite=overwrite)
+        run_file(file, out and out.expanduser(), settings or (), seed, means, overwrite=overwrite)
 
 
 @app.command()
@@ -96,6 +96,12 @@ def predict(
         list[str] | None,
         Option("--unit", metavar="INPUT=UNIT", help="Its unit there, or a factor. Repeatable."),
     ] = None,
+    categories: Annotated[
+        list[str] | None,
+        Option(
+            "--category", metavar="INPUT:A=B", help="Its value A was B in training. Repeatable."
+        ),
+    ] = None,
     keep: Annotated[
         list[str] | None, Option(metavar="NAME", help="A column to copy, like the ids. Repeatable.")
     ] = None,
@@ -106,13 +112,26 @@ def predict(
         list[str] | None,
         Option("--read", metavar="KEY=VALUE", help="How to read the table, as in sheet=Visits."),
     ] = None,
+    score: Annotated[bool, Option("--score", help="Also score it on the measured target.")] = False,
+    patient: Annotated[
+        str | None, Option(metavar="NAME", help="For --score, the column of patient ids.")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the file in --out.")] = False,
 ) -> None:
     """Apply a saved estimator to a table of new patients."""
     with _interruptible():
         from venule.cli.predicting import Order, predict_file
 
-        order = Order(columns or (), units or (), keep or (), level, reading or ())
+        order = Order(
+            columns or (),
+            units or (),
+            categories or (),
+            keep or (),
+            level,
+            reading or (),
+            score,
+            patient,
+        )
         predict_file(saved, table, out, order, overwrite=overwrite)
 
 

@@ -2,6 +2,8 @@
 
 import os
 import shlex
+import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from venule import discovery
@@ -49,8 +51,9 @@ def experiment_file(name: str) -> Path:
         return Path(catalogue.find("example", name).target)
     if os.path.isdir(name):  # noqa: PTH112
         raise InputError(f"{name} is a folder; name an experiment file in it")
-    folder = Path(name).parent
-    nearby = [str(file) for file in folder.glob("*.toml")]
+    nearby = []
+    with suppress(OSError):
+        nearby = [str(file) for file in Path(name).parent.iterdir() if ".toml" in file.name.lower()]
     examples = [offer.name for offer in catalogue.offers if offer.kind == "example"]
     raise unknown("experiment file or example", name, [*nearby, *examples])
 
@@ -67,4 +70,9 @@ def copy_example(name: str, folder: Path) -> None:
             file.write(Path(offer.target).read_bytes())
     except OSError as error:
         raise InputError(f"cannot write {copy}: {error.strerror}; name another folder") from None
-    terminal.say(f"Wrote {copy}. Run it with: venule run {shlex.quote(str(copy))}")
+    terminal.say(f"Wrote {copy}. Run it with: venule run {quoted(str(copy))}")
+
+
+def quoted(word: str) -> str:
+    """A word as it must be typed at this system's prompt."""
+    return subprocess.list2cmdline([word]) if os.name == "nt" else shlex.quote(word)

@@ -3,14 +3,13 @@
 import importlib.util
 import os
 import re
-import shlex
 from pathlib import Path
 
 import jinja2
 
 from venule import discovery
 from venule.cli import terminal
-from venule.cli.listing import COMPONENTS
+from venule.cli.listing import COMPONENTS, quoted
 from venule.errors import InputError, unknown
 
 _LONGEST_NAME = 30
@@ -51,7 +50,7 @@ def write_package(kind: str, name: str, folder: Path) -> None:
         raise InputError(f"cannot write {root}: {error.strerror}; name another folder") from None
     terminal.say(f"Wrote {root}. The {kind} is in {root / 'src' / module / kind}.py. Next:")
     # Without a separator in it, pip could take the path for the name of a package to download.
-    terminal.say(f"  pip install -e {shlex.quote(os.path.join(os.curdir, root))}")  # noqa: PTH118
+    terminal.say(f"  pip install -e {quoted(os.path.join(os.curdir, root))}")  # noqa: PTH118
     terminal.say(f"  venule check {name}")
 
 

@@ -9,13 +9,16 @@ import sysconfig
 from pathlib import Path
 from types import FrameType, ModuleType
 
+_INSTALLERS_FOLDERS = ("site-packages", "dist-packages")
 _scanned: tuple[list[ModuleType], dict[str, str]] = [], {}
 
 
 @functools.cache
 def _site_folders() -> tuple[Path, ...]:
-    folders = dict.fromkeys([*site.getsitepackages(), site.getusersitepackages()])
-    return tuple(folder for folder in map(Path, folders) if folder.is_dir())
+    """Clusters add theirs through PYTHONPATH, and Windows lists a whole environment as one."""
+    listed = [*site.getsitepackages(), site.getusersitepackages(), *sys.path]
+    folders = dict.fromkeys(Path(folder).absolute() for folder in listed)
+    return tuple(f for f in folders if f.name in _INSTALLERS_FOLDERS and os.access(f, os.R_OK))
 
 
 @functools.cache

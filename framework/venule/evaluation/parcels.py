@@ -17,6 +17,7 @@ from typing import Any, final
 import attrs
 import cloudpickle
 
+from venule import discovery
 from venule.errors import RunError
 from venule.evaluation import origins
 
@@ -33,7 +34,8 @@ class Parcel:
     """Pickled work, and the surroundings that it expects.
 
     ``path`` is the import path, or for another machine what to add to it. ``variables`` is the
-    environment, which stays on this machine. ``own`` modules travel inside the pickle.
+    environment, which stays on this machine. ``own`` modules travel inside the pickle, and
+    ``offered`` holds the names in the user's own registry.
     """
 
     content: bytes
@@ -43,11 +45,13 @@ class Parcel:
     own: tuple[str, ...]
     versions: Mapping[str, str]
     watched: bool
+    offered: discovery.Catalogue | None
     name: bytes = attrs.field(init=False)
 
     @name.default
     def _digest(self) -> bytes:
-        return hashlib.sha256(self.content + repr((self.folder, self.variables)).encode()).digest()
+        surroundings = ascii((self.folder, self.variables, self.watched, self.offered))
+        return hashlib.sha256(self.content + surroundings.encode()).digest()
 
     @classmethod
     def of(cls, work: object, *, watched: bool, remote: bool) -> "Parcel":
@@ -60,6 +64,7 @@ class Parcel:
             ("__main__", *origins.own_modules()),
             plugin_versions() if remote else {},
             watched,
+            discovery.with_local(),
         )
 
 

@@ -41,7 +41,9 @@ class _Worker:
             stdout=subprocess.PIPE,
             env=os.environ | ONE_THREAD,
             pass_fds=[theirs] if sys.platform == "linux" else [],
-            start_new_session=True,  # so that Ctrl-C is the parent's to handle
+            # So that Ctrl-C is the parent's to handle, on POSIX and on Windows.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         os.close(theirs)
         self._replies: queue.SimpleQueue[tuple[str, bytes]] = queue.SimpleQueue()

@@ -15,6 +15,7 @@ from typing import IO, Any, final
 
 import attrs
 
+from venule import discovery
 from venule.errors import VenuleError
 from venule.evaluation import origins
 from venule.evaluation.parcels import Parcel, Undeliverable, dumps_reply, plugin_versions
@@ -70,6 +71,7 @@ def serve(lifeline: int) -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    sys.stdout = sys.stderr  # which escapes what it cannot encode, so that printing fails no run
     if sys.platform == "linux":
         import fcntl
 
@@ -111,7 +113,8 @@ class _Server:
             self._send(BUSY)
             if timed:
                 self._timed.set()
-            done = perform(self._work, argument, self._trace)
+            with discovery.using(self._parcel.offered):
+                done = perform(self._work, argument, self._trace)
             if self._trace:
                 self._trace.note_sources()
             reply = dumps_reply(attrs.evolve(done, trace=self._trace), self._parcel.own)

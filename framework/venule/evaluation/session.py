@@ -121,7 +121,7 @@ def running(
         raise InputError(f"timeout must be a number of seconds above 0, not {timeout!r}")
     session = Session(timeout=None if timeout is None else float(timeout), pool=Pool())
     if store is not None:
-        session.store = Store(Path(store).absolute(), tell, trust_external)
+        session.store = Store(Path(store).expanduser().absolute(), tell, trust_external)
     with ExitStack() as stack:
         stack.callback(session.pool.close)
         if scheduler is not None:

@@ -94,7 +94,7 @@ def _split(
     """Each step's own table, and what is meant for all steps, with whether it overrules theirs."""
     for change in changes:
         if change.path[0] in _TEXTS:
-            document[change.path[0]] = change.value
+            document |= assigned({}, change.path, change.value)
     changes = [change for change in changes if change.path[0] not in _TEXTS]
     top = {key: value for key, value in document.items() if key not in (*_TEXTS, "step")}
     if "step" not in document:
@@ -165,7 +165,7 @@ def _check(draft: _Draft, earlier: Sequence[_Draft], folder: Path) -> Step:
         waiting = {}
         for key, value in keys.items():
             with blame.at(key):
-                if references.waits(value, [step.name for step in earlier]):
+                if references.waits(value, {step.name: step.function for step in earlier}):
                     waiting[key] = value
         given = {key: value for key, value in keys.items() if key not in waiting}
         arguments = options.spell_out(draft.function, given, folder)

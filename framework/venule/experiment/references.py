@@ -3,18 +3,29 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from venule import hints
 from venule.contracts.findings import Result
 from venule.errors import InputError, unknown
 
 
-def waits(value: object, earlier: Collection[str]) -> bool:
-    """Whether a value holds a reference. Each must name one of the ``earlier`` steps."""
-    steps: list[str] = []
-    _replace(value, lambda step, _: steps.append(step))
-    for step in steps:
+def waits(value: object, earlier: Mapping[str, hints.Target]) -> bool:
+    """Whether a value holds a reference. Each must name an export of an ``earlier`` step's study.
+
+    The names are known in advance if the class that the study returns lists them as ``exported``.
+    """
+    wanted: list[tuple[str, str]] = []
+    _replace(value, lambda step, name: wanted.append((step, name)))
+    for step, name in wanted:
         if step not in earlier:
             raise unknown("earlier step", step, earlier)
-    return bool(steps)
+        if exported := getattr(hints.returned(earlier[step]), "exported", ()):
+            _require(step, name, exported)
+    return bool(wanted)
+
+
+def _require(step: str, name: str, exported: Collection[str]) -> None:
+    if name not in exported:
+        raise unknown(f'result of step "{step}" named', name, exported)
 
 
 def follow(value: object, results: Mapping[str, Result]) -> Any:
@@ -22,8 +33,7 @@ def follow(value: object, results: Mapping[str, Result]) -> Any:
 
     def take(step: str, name: str) -> Any:
         exports = results[step].exports()
-        if name not in exports:
-            raise unknown(f'result of step "{step}" named', name, exports)
+        _require(step, name, exports)
         return exports[name]
 
     return _replace(value, take)

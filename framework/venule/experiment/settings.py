@@ -1,5 +1,6 @@
 """Changes to an experiment from the command line: ``--set KEY=VALUE``."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, final
 
@@ -33,8 +34,8 @@ class Setting:
             name, nested = nested.popitem()
             path.append(name)
         try:
-            value = parse_toml(f"value = {typed}")["value"]
-        except InputError:
+            (value,) = parse_toml(f"value = {typed}").values()
+        except ValueError:
             value = typed.strip()
         return cls(tuple(path), CommandLineText(value) if isinstance(value, str) else value)
 
@@ -42,10 +43,13 @@ class Setting:
 def assigned(table: object, path: Sequence[str], value: Any) -> Any:
     """A copy of ``table`` with the value at ``path``.
 
-    A name on the way becomes ``{ use = name }``, so that a component can be given an option.
+    A name on the way becomes ``{ use = name }``, and a file's ``{ path = name }``, so that either
+    can be given an option.
     """
     if not path:
         return value
-    if not isinstance(table, dict):
-        table = {"use": table} if isinstance(table, str) else {}
+    if isinstance(table, str):
+        table = {"path" if re.search(r"\.[A-Za-z]{3,4}$", table) else "use": table}
+    elif not isinstance(table, dict):
+        table = {}
     return {**table, path[0]: assigned(table.get(path[0]), path[1:], value)}

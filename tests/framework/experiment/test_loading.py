@@ -43,6 +43,29 @@ def test_a_path_starts_from_the_file_unless_it_is_typed(project, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    ("written", "meant"),
+    [(r"'data\t.csv'", "data/t.csv"), ('"~/t.csv"', "home/t.csv"), ('"~nobody0/t"', "~nobody0/t")],
+)
+def test_a_path_may_be_written_as_on_windows_or_from_home(project, monkeypatch, written, meant):
+    monkeypatch.setenv("HOME", str(project / "home"))
+    Path("x.toml").write_text(f"{ONE}data = {written}")
+    assert summaries("x.toml")["average"]["data"] == project / meant
+
+
+def test_a_registry_that_notepad_renamed_is_read(project):
+    Path("registry.toml").rename("registry.toml.txt")
+    assert summaries("one.toml")
+
+
+def test_a_setting_gives_a_file_an_option(project):
+    Path("t.csv").write_text("x\n0,25\n")
+    Path("x.toml").write_text('study = "simulate"\nmodel = "line"\nsets = "t.csv"')
+    with experiment.opened(Path("x.toml"), ["sets.separator=;"]) as plan:
+        (done,) = experiment.run(plan)
+    assert list(done.result.features["y"]) == [0.25]
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", 'the key "study" is missing; choose from simulate'),
@@ -58,6 +81,15 @@ def test_a_path_starts_from_the_file_unless_it_is_typed(project, monkeypatch):
         (ONE + 'titel = "x"', 'did you mean "title"?'),
         (ONE + 'budget = "10"', 'budget must be a whole number, not "10"'),
         (ONE + "trim = { share = 0.7 }", "trim: 'share' must be < 0.5"),
+        (ONE + r'data = "C:\new\table.csv"', "backslash makes in double quotes"),
+        (ONE + r'data = "\u0000"', "the path"),
+        (
+            '[[step]]\nstudy = "simulate"\nmodel = "line"\n'
+            + STEP
+            + 'shift = { from = "simulate.featurs" }',
+            'shift: no result of step "simulate" named "featurs"; did you mean "features"?',
+        ),
+        (ONE + "budget = 1e308", "past the limit for a whole number"),
         (ONE + "[venule]\nformat = 2", "upgrade Venule"),
         (ONE + STEP, "one study or a list of steps"),
         ("sead = 1\n" + STEP, 'no key "sead"; did you mean "seed"?'),
@@ -82,6 +114,8 @@ def test_a_fault_is_named_before_any_work(project, text, message):
     [
         ("budget", "write KEY=VALUE"),
         ("=1", "write KEY=VALUE"),
+        ("title.a=1", "title must be text"),
+        ("trim={share=a}", "put each text in quotes"),
         ("budget=many", 'two.toml --set budget=many: step "first": budget must be a whole number'),
         ("frist.budget=1", 'no key or step "frist"; did you mean "first"?'),
         ("first.model.hihg=1", 'did you mean "high"?'),

@@ -23,3 +23,9 @@ def test_a_stored_result_keeps_its_tables_and_draws_its_figures(study):
         numbers = tables[name].select_dtypes("number").to_numpy(float)
         assert np.nansum(numbers) == pytest.approx(total, rel=1e-9)
     assert all(figure.axes for figure in result.plot())
+
+
+@pytest.mark.parametrize("study", STORED)
+def test_a_result_lists_all_that_it_exports(study):
+    result = vn.load(FOLDER, study)
+    assert set(result.exports()) <= set(result.exported)
