@@ -1,6 +1,8 @@
 """The look that every study's figures share."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -29,13 +31,22 @@ _ABOVE, _BELOW, _LEGEND = 0.3, 0.5, 0.3  # inches
 
 def plain(text: object) -> str:
     """Text that matplotlib shows as it is, instead of reading "$" as mathematics."""
-    return str(text).replace("$", r"\$")
+    legal = re.sub(r"[\x00-\x09\x0b-\x1f]", " ", str(text))  # SVG cannot hold control codes
+    return legal.replace("$", r"\$")
+
+
+def width(name: object) -> int:
+    """The room that a name takes, in Latin letters. A Chinese one counts as two."""
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in str(name))
 
 
 def short(name: object) -> str:
     """A name, cut to the length that a figure has room for."""
     text = str(name)
-    return text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 1]}…"
+    if width(text) <= _LONGEST_NAME:
+        return text
+    fitting = (end for end in range(_LONGEST_NAME) if width(text[:end]) < _LONGEST_NAME)
+    return f"{text[: max(fitting)]}…"
 
 
 def panels(
@@ -46,18 +57,18 @@ def panels(
     ``legend`` is the number of rows to leave for `add_legend`.
     The margins are fixed because a layout engine draws the whole figure to measure it.
     """
-    from matplotlib.figure import Figure  # slow to import, and most Python callers never plot
+    from venule.display.images import Chart  # matplotlib is slow to import, and many never plot
 
     columns = min(columns, count)
-    width = _WIDTH if columns > 1 else _ONE_PANEL
-    cell = width / columns
+    wide = _WIDTH if columns > 1 else _ONE_PANEL
+    cell = wide / columns
     tall = height * math.ceil(count / columns) + _LEGEND * legend
-    figure = Figure(figsize=(width, tall))
+    figure = Chart(figsize=(wide, tall))
     for place in range(count):
         row, column = divmod(place, columns)
         bottom = tall - _LEGEND * legend - (row + 1) * height + _BELOW
-        size = (cell - left - 0.15) / width, (height - _ABOVE - _BELOW) / tall
-        axes = figure.add_axes(((column * cell + left) / width, bottom / tall, *size))
+        size = (cell - left - 0.15) / wide, (height - _ABOVE - _BELOW) / tall
+        axes = figure.add_axes(((column * cell + left) / wide, bottom / tall, *size))
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=TEXT_SIZE - 1)
         axes.locator_params(nbins=4)
@@ -75,21 +86,23 @@ def add_legend(
     figure: "Figure", handles: Sequence["Artist"], names: Sequence[object], rows: int = 1
 ) -> None:
     """Put the rows of a legend in the space that `panels` left for it."""
-    figure.legend(
+    legend = figure.legend(
         handles,
-        [plain(name) for name in names],
+        ["name"] * len(names),  # before matplotlib 3.10, a name that starts with "_" is dropped
         loc="upper center",
         ncols=math.ceil(len(names) / rows),
         frameon=False,
         fontsize=TEXT_SIZE,
         borderaxespad=0.1,
     )
+    for text, name in zip(legend.get_texts(), names, strict=False):
+        text.set_text(plain(name))
 
 
 def ranges(tables: Mapping[str, tuple["pd.DataFrame", float]]) -> "Figure":
     """A panel for each axis label: (value, low, high) rows as dots on bars, and a dashed line."""
     frames = [table for table, _ in tables.values()]
-    left = 0.4 + 0.07 * max(len(short(name)) for table in frames for name in table.index)
+    left = 0.4 + 0.07 * max(width(short(name)) for table in frames for name in table.index)
     figure, grid = panels(len(tables), 2, 1.0 + 0.28 * max(map(len, frames)), left)
     for axes, (axis, (table, line)) in zip(grid, tables.items(), strict=True):
         value, low, high = table.to_numpy().T

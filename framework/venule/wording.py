@@ -1,6 +1,7 @@
 """Small pieces of the sentences and labels that studies write."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 
 
 def listed(names: Iterable[str]) -> str:
@@ -29,3 +30,9 @@ def first_exception(traceback: str) -> str:
 def with_unit(name: str, unit: str) -> str:
     """A label such as "pressure (kPa)"."""
     return f"{name} ({unit})" if unit else name
+
+
+def numbered_names(stem: str) -> Iterator[str]:
+    """The name, and then the same with -2, -3 and so on."""
+    yield stem
+    yield from (f"{stem}-{number}" for number in itertools.count(2))

@@ -64,6 +64,9 @@ def run(
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace a different experiment's results in --out.")
     ] = False,
+    paper: Annotated[
+        bool, Option("--paper", help="Also write PDF figures, and rounded LaTeX and CSV tables.")
+    ] = False,
     trust_external: Annotated[
         bool,
         Option("--trust-external", help="Resume even if the model runs programs or goes online."),
@@ -75,7 +78,7 @@ def run(
         from venule.cli.running import Means, run_file
 
         means = Means(jobs, scheduler, timeout, trust_external)
-        run_file(file, out and out.expanduser(), settings or (), seed, means, overwrite=overwrite)
+        run_file(file, out and out.expanduser(), settings or (), seed, means, overwrite=overwrite, paper=paper)
 
 
 @app.command()

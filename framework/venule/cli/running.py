@@ -36,6 +36,7 @@ def run_file(
     means: Means,
     *,
     overwrite: bool,
+    paper: bool,
 ) -> None:
     """Run the experiment in ``file``, or go on with it, and write its results."""
     with (
@@ -52,8 +53,10 @@ def run_file(
         ) as session,
     ):
         finished = _run_steps(plan, to)
-        with progress_bars():
-            path = report.write(to, plan, finished)
+        with progress_bars(), warnings.catch_warnings(record=True) as raised:
+            path = report.write(to, plan, finished, paper=paper)
+    for message in dict.fromkeys(str(warning.message) for warning in raised):
+        _note(message)
     _tell(plan, finished, session.reused, path)
 
 
@@ -109,8 +112,9 @@ def progress_bars() -> Iterator[None]:
 
 
 def _tell(plan: Experiment, finished: Sequence[Finished], reused: int, path: Path) -> None:
-    for done in finished:
-        terminal.say(done.step.title or (done.step.name if finished[1:] else plan.title), "bold")
+    for number, done in enumerate(finished, 1):
+        numbered = f"Step {number}: {done.step.title or done.step.name}"
+        terminal.say(numbered if finished[1:] else done.step.title or plan.title, "bold")
         terminal.paragraph(done.findings.answer)
         terminal.say()
     if cautions := report.cautions(plan, finished):

@@ -1,10 +1,17 @@
 """What a study's result has to say, in a form that any writer can lay out."""
 
+import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, final
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, final
 
 import attrs
+
+from venule.display.shelves import Figures, Shelf
+from venule.errors import InputError
+from venule.wording import numbered_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,6 +25,34 @@ class Table:
 
     frame: "pd.DataFrame"
     caption: str = ""
+
+    def rounded(self) -> "pd.DataFrame":
+        """Every row as the report words it: text, with numbers cut to about four digits."""
+        from venule.display.cells import rounded  # these import pandas, which minimize does not
+
+        return rounded(self.frame)
+
+    def to_latex(self) -> str:
+        """The rounded table and its caption as LaTeX, for the booktabs package."""
+        from venule.display.latex import as_latex
+
+        return as_latex(self.frame, self.caption)
+
+    def to_csv(self) -> bytes:
+        """The rounded table as a file that a spreadsheet opens with its text intact."""
+        from venule.display.sheets import as_csv
+
+        return as_csv(self.rounded())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the rounded table to a .tex or .csv file. Like ``savefig``, it replaces one."""
+        suffix = Path(path).suffix.lower()
+        if suffix not in (".tex", ".csv"):
+            raise InputError(f"cannot save a table as {path}; end the name with .tex or .csv")
+        Path(path).write_bytes(self.to_latex().encode() if suffix == ".tex" else self.to_csv())
+
+    def _repr_html_(self) -> str:
+        return _card("", (), {"": self})
 
 
 @final
@@ -38,6 +73,9 @@ class Section:
     blocks: Sequence[str | Table | Plot]
 
 
+Block = TypeVar("Block", Table, Plot)
+
+
 @final
 @attrs.frozen(eq=False)
 class Findings:
@@ -54,6 +92,16 @@ class Findings:
     tables: Mapping[str, "pd.DataFrame"]
     files: Mapping[str, bytes] = attrs.field(factory=dict)
 
+    def named(self, kind: type[Block]) -> dict[str, Block]:
+        """The sections' tables or plots, named after their titles: "lost-runs", "lost-runs-2"."""
+        found: dict[str, Block] = {}
+        for section in self.sections:
+            names = numbered_names("-".join(re.findall(r"\w+", section.title.lower())))
+            for block in section.blocks:
+                if isinstance(block, kind):
+                    found[next(name for name in names if name not in found)] = block
+        return found
+
 
 class Result(ABC):
     """What a study returns."""
@@ -66,7 +114,23 @@ class Result(ABC):
         """The values that a later step may take with ``{ from = "step.name" }``."""
         return {}
 
-    def plot(self) -> list["Figure"]:
-        """Draw the figures of the report."""
-        blocks = (block for section in self.findings().sections for block in section.blocks)
-        return [block.draw() for block in blocks if isinstance(block, Plot)]
+    def plot(self) -> Figures:
+        """Draw the figures of the report: a list, which also takes a figure's name as an index."""
+        plots = self.findings().named(Plot)
+        captions = {name: plot.caption for name, plot in plots.items()}
+        return Figures((plot.draw() for plot in plots.values()), captions)
+
+    def tabulate(self) -> Shelf[Table]:
+        """The tables of the report: a list, which also takes a table's name as an index."""
+        tables = self.findings().named(Table)
+        return Shelf(tables.values(), {name: table.caption for name, table in tables.items()})
+
+    def _repr_html_(self) -> str:
+        found = self.findings()
+        return _card(found.answer, found.cautions, found.named(Table))
+
+
+def _card(answer: str, cautions: Sequence[str], tables: Mapping[str, Table]) -> str:
+    from venule.display.markup import card
+
+    return card(answer, cautions, [(name, t.caption, t.frame) for name, t in tables.items()])

@@ -1,7 +1,6 @@
 """The output folder. A file is replaced only if Venule wrote it and nobody has changed it since."""
 
 import hashlib
-import itertools
 import json
 import os
 import shutil
@@ -16,6 +15,7 @@ import filelock
 from venule.errors import InputError, RunError
 from venule.evaluation.store import STORE
 from venule.experiment.plan import FORMAT, Identity
+from venule.wording import numbered_names as numbered_names
 
 RESULTS = Path("venule-results")
 _RECORD, _LOCK, _STAGING = ".venule.json", ".venule.lock", ".venule-staging"
@@ -62,7 +62,7 @@ class OutputFolder:
                 "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
             )
             raise InputError(
-                f"cannot write results to {wanted}: {reason}; choose another folder with --out"
+                f"cannot write results to {wanted}: {reason}; choose another output folder"
             ) from None
         folder = cls(wanted, identity)
         try:
@@ -89,7 +89,8 @@ class OutputFolder:
         elif not (overwrite or (earlier and self._identity.extends(earlier))):
             raise InputError(
                 f"{self.path} holds the results of a different experiment; "
-                "choose another folder with --out, or add --overwrite to replace them"
+                "choose another output folder, or replace them with --overwrite "
+                "(in Python, overwrite=True)"
             )
 
     def holds_results(self) -> bool:
@@ -179,7 +180,7 @@ def _read_record(
     if strict and version != FORMAT:
         raise InputError(
             f"{folder} is in format {version!r}, and this Venule reads {FORMAT}; "
-            "upgrade Venule, or choose another folder with --out"
+            "upgrade Venule, or choose another output folder"
         )
     return None, set()
 
@@ -192,12 +193,6 @@ def _locked(folder: Path, tell: Callable[[str], None]) -> filelock.BaseFileLock:
         tell(f"Another run is using {folder}. Waiting for it to end.")
         lock.acquire()
     return lock
-
-
-def numbered_names(stem: str) -> Iterator[str]:
-    """The name, and then the same with -2, -3 and so on."""
-    yield stem
-    yield from (f"{stem}-{number}" for number in itertools.count(2))
 
 
 def _own_folder(wanted: Path, identity: Identity) -> Path:

@@ -1,16 +1,12 @@
 """Decide which files a run leaves, and write them."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-import pandas as pd
-
-from venule.contracts.findings import Table
 from venule.experiment import Experiment, Finished, archive
 from venule.experiment.plan import FORMAT, versions
-from venule.report import formats, page
+from venule.report import exhibits, formats, page
 from venule.report.folder import OutputFolder
 from venule.wording import listed
 
@@ -18,17 +14,22 @@ _REPORT, _SUMMARY, _EXPERIMENT = "report.html", "summary.json", "experiment.toml
 
 
 def cautions(experiment: Experiment, finished: Sequence[Finished]) -> list[str]:
-    """What to distrust. With several steps, one that is not about all starts with their numbers."""
-    steps: dict[str, list[str]] = {}
-    for number, done in enumerate(finished, 1):
-        for caution in dict.fromkeys(done.findings.cautions):
-            steps.setdefault(caution, []).append(str(number))
-    if len(experiment.steps) == 1:
-        return list(steps)
+    """What to distrust. With several steps, one that is not about all starts with their numbers.
+
+    A study puts its most serious first, so every step's first comes before any step's second.
+    """
+    ranked = sorted(
+        (rank, number, caution)
+        for number, done in enumerate(finished, 1)
+        for rank, caution in enumerate(dict.fromkeys(done.findings.cautions))
+    )
+    steps: dict[str, list[int]] = {}
+    for _, number, caution in ranked:
+        steps.setdefault(caution, []).append(number)
     found = [
         caution
         if len(numbers) == len(experiment.steps)
-        else f"Step{'s' if numbers[1:] else ''} {listed(numbers)}: {caution}"
+        else f"Step{'s' if numbers[1:] else ''} {listed(map(str, sorted(numbers)))}: {caution}"
         for caution, numbers in steps.items()
     ]
     if missing := [step.name for step in experiment.steps[len(finished) :]]:
@@ -36,22 +37,31 @@ def cautions(experiment: Experiment, finished: Sequence[Finished]) -> list[str]:
     return found
 
 
-def write(folder: OutputFolder, experiment: Experiment, finished: Sequence[Finished]) -> Path:
-    """Write the results of the finished steps, and return the path of the report."""
-    frames, homes = _tables(finished)
-    files = {**_files(finished), archive.ARCHIVE: archive.as_bytes(finished)}
-    names = folder.free_names([_REPORT, _SUMMARY, _EXPERIMENT, *frames, *files])
+def write(
+    folder: OutputFolder,
+    experiment: Experiment,
+    finished: Sequence[Finished],
+    *,
+    paper: bool = False,
+    repeatable: bool = True,
+) -> Path:
+    """Write the results of the finished steps, and return the path of the report.
+
+    ``paper`` adds PDF figures and rounded tables. Only a ``repeatable`` experiment is written too.
+    """
     doubts = cautions(experiment, finished)
-    table_files = {table: names[file] for table, file in homes.items()}
-    others = [name for wanted, name in names.items() if wanted != _REPORT]
-    contents = {
-        _REPORT: page.render(experiment, finished, doubts, table_files, others).encode(),
+    shown = exhibits.gather(finished, paper=paper)
+    files = {
         _SUMMARY: formats.as_json(_summary(experiment, finished, doubts)),
-        _EXPERIMENT: experiment.resolved().encode(),
-        **{file: formats.as_csv(frame) for file, frame in frames.items()},
-        **files,
+        **({_EXPERIMENT: experiment.resolved().encode()} if repeatable else {}),
+        **shown.files,
+        **_files(finished),
+        archive.ARCHIVE: archive.as_bytes(finished),
     }
-    folder.replace({names[file]: content for file, content in contents.items()})
+    names = folder.free_names([_REPORT, *files])
+    beside = {file: names[file] for file in files}
+    files[_REPORT] = page.render(experiment, finished, doubts, shown, beside).encode()
+    folder.replace({names[file]: content for file, content in files.items()})
     return folder.path / names[_REPORT]
 
 
@@ -63,32 +73,6 @@ def _files(finished: Sequence[Finished]) -> dict[str, bytes]:
         for done in finished
         for name, content in done.findings.files.items()
     }
-
-
-def _tables(finished: Sequence[Finished]) -> tuple[dict[str, pd.DataFrame], dict[Table, str]]:
-    """Every CSV file by name, and the file that holds each table that the page cuts."""
-    givers = Counter(name for done in finished for name in done.findings.tables)
-    frames: dict[str, pd.DataFrame] = {}
-    homes = {}
-
-    def add(name: str, frame: pd.DataFrame) -> str:
-        stem = re.sub(r"[^\w-]+", "-", name)[:80]
-        while f"{stem}.csv" in frames:
-            stem += "_"
-        frames[f"{stem}.csv"] = frame
-        return f"{stem}.csv"
-
-    for done in finished:
-        for name, frame in done.findings.tables.items():
-            add(name if givers[name] == 1 else f"{done.step.name}-{name}", frame)
-        for section in done.findings.sections:
-            for block in section.blocks:
-                if isinstance(block, Table) and page.is_cut(block):
-                    same = (file for file, frame in frames.items() if frame.equals(block.frame))
-                    homes[block] = next(same, "") or add(
-                        f"{done.step.name}-{section.title.lower()}", block.frame
-                    )
-    return frames, homes
 
 
 def _summary(

@@ -11,6 +11,7 @@ from venule import report
 from venule.contracts.findings import Findings, Plot, Section, Table
 from venule.errors import RunError
 from venule.experiment import Experiment, Finished, Step
+from venule.display import cells, sheets
 from venule.report import formats
 
 MARKUP = '<script src="x">&'
@@ -27,7 +28,7 @@ def write(folder, blocks=(), summary=None, tables=None, text="Text"):
 
 def test_the_page_is_offline_and_opens_with_the_answer(tmp_path):
     page = write(tmp_path, ["Evidence.\n\nMore.", Plot(lambda: Figure((1, 1)), "Caption")])
-    parts = ["Text answer", "Text doubt", "<p>More.</p>", "data:image/png", "not a medical device"]
+    parts = ["Text answer", "Text doubt", "<p>More.</p>", "data:image/svg", "not a medical device"]
     places = [page.index(part) for part in parts]
     assert places == sorted(places)
     assert "://" not in page
@@ -46,8 +47,8 @@ def test_a_long_table_is_cut_and_points_to_a_file_with_all_of_it(tmp_path):
     listed, unlisted = pd.DataFrame({"a": range(1000)}), pd.DataFrame({"b": range(500)})
     page = write(tmp_path, [Table(listed.copy()), Table(unlisted)], tables={"runs": listed})
     assert '60 of 1,000 rows are shown. All are in <a href="runs.csv">' in page
-    assert '60 of 500 rows are shown. All are in <a href="only-text.csv">' in page
-    assert pd.read_csv(tmp_path / "only-text.csv").equals(unlisted)
+    assert '60 of 500 rows are shown. All are in <a href="only-text-2.csv">' in page
+    assert pd.read_csv(tmp_path / "only-text-2.csv").equals(unlisted)
 
 
 def test_a_faulty_figure_does_not_cost_the_results(tmp_path):
@@ -83,7 +84,7 @@ def test_a_csv_file_holds_no_formula_and_keeps_its_numbers():
         {"=a": ["=1+1", "-x", "µ"], "b": [-1 / 3, 2, np.nan], "c": [-1, "@x", None]},
         pd.Index(["+p", "q", "r"], name="id"),
     )
-    read = pd.read_csv(io.BytesIO(formats.as_csv(frame)))
+    read = pd.read_csv(io.BytesIO(sheets.as_csv(frame)))
     assert list(read) == ["id", "'=a", "b", "c"]
     assert read.iloc[0].tolist() == ["'+p", "'=1+1", pytest.approx(-1 / 3, rel=1e-14), "-1"]
     assert read["'=a"].tolist()[1:] == ["'-x", "µ"]
@@ -99,4 +100,4 @@ def test_a_csv_file_holds_no_formula_and_keeps_its_numbers():
     ],
 )
 def test_numbers_are_shown_briefly(values, texts):
-    assert formats.cells(values) == texts
+    assert cells.cells(values) == texts

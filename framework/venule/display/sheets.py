@@ -1,0 +1,36 @@
+"""Tables as spreadsheets need them."""
+
+import codecs
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from venule.display.cells import flat
+
+_ROWS_AT_ONCE = 50_000
+_FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def as_csv(frame: pd.DataFrame) -> bytes:
+    """A CSV file at full precision, in which text that looks like a formula stays text."""
+    return b"".join(csv_parts(frame))
+
+
+def csv_parts(frame: pd.DataFrame) -> Iterator[bytes]:
+    """The bytes of `as_csv`, some rows at a time."""
+    frame = flat(frame).rename(columns=_inert)
+    texts = [frame.columns.to_numpy()]
+    for position, dtype in enumerate(frame.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            texts.append(frame.iloc[:, position].map(_inert).to_numpy())
+            frame.isetitem(position, texts[-1])
+    if not all(str(cell).isascii() for column in texts for cell in column):
+        yield codecs.BOM_UTF8  # Excel needs the mark
+    for start in range(0, len(frame) or 1, _ROWS_AT_ONCE):
+        part = frame.iloc[start : start + _ROWS_AT_ONCE]
+        yield part.to_csv(index=False, header=not start, lineterminator="\n").encode()
+
+
+def _inert(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_SIGNS) else cell
