@@ -1,4 +1,4 @@
-"""Short Levenberg-Marquardt descents from many points at once, one model call a step.
+"""Short Levenberg-Marquardt descents from many points at once, whose runs share batches.
 
 The optimizer finds the fit. These descents test it: they look for other fits that are as good.
 """
@@ -10,14 +10,15 @@ import attrs
 import numpy as np
 
 from venule.contracts.arrays import Bools, Floats
-from venule.studies.calibrate.losses import Loss
 from venule.studies.calibrate.misfit import Misfit
+from venule.studies.calibrate.planes import Planes
 
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e-14, 1e3
-_REWEIGHTINGS = 8  # of a robust loss in each step; they cost no runs
+_DAMPINGS = (1.0, 0.1, 10.0)  # the multiples of its damping that a bent step tries
+_BEND_RUNS = 2 * len(_DAMPINGS)
+_BEND_WORTH = 3  # straight steps, of which half would fail in a curved valley
 _CRAWL = 0.01  # the least share of the way down to the best fit that a step must promise
 _SAME_PLACE = 0.01  # in the box
-_FLAT = 1e-100  # squared slopes so small that their damping could underflow
 
 
 @final
@@ -65,44 +66,70 @@ class Descent:
     ) -> Ends:
         """Descend until a step promises to gain less than ``tolerance``.
 
-        A descent also stops when it crawls far above ``to_beat``, when it arrives at ``home``,
-        or when it gets below ``good_enough``. The coordinates marked in ``held`` do not move.
+        Once one of its steps has failed, a descent bends them. It also stops when it crawls far
+        above ``to_beat``, or gets below ``good_enough``. One whose next step leads ``home`` is put
+        there without a run, and keeps its last loss. The coordinates in ``held`` do not move.
         """
         loss, (count, dimension) = self.misfit.problem.loss, starts.shape
         held = np.zeros(starts.shape, bool) if held is None else held
         points, trials = starts.copy(), starts.copy()
         residuals = np.full((count, len(self.scale)), np.nan)
         slopes = np.zeros((count, dimension, len(self.scale)))
+        every = Planes(loss, points, residuals, slopes, held)
         losses, damping = np.full(count, np.inf), np.full(count, _FIRST_DAMPING)
+        curved, steps_left = np.zeros(count, bool), np.full(count, steps)
         active, starved = np.arange(count), False
-        for _ in range(steps):
-            affordable = max(self.misfit.left - self.reserve, 0) // (dimension + 1)
-            starved |= affordable < len(active)
-            if not (active := active[:affordable]).size:
-                break
-            found, found_slopes = self._linearise(trials[active])
-            found_losses = loss.total(found)
-            better = found_losses < losses[active]
-            moved = active[better]
-            points[moved], losses[moved] = trials[moved], found_losses[better]
-            residuals[moved], slopes[moved] = found[better], found_slopes[better]
-            damping[active] = np.fmax(damping[active] * np.where(better, 0.1, 30), _LEAST_DAMPING)
+        while active.size:
+            costs = np.cumsum(dimension + 1 + _BEND_RUNS * curved[active])
+            affordable = costs <= self.misfit.left - self.reserve
+            active, starved = active[affordable], starved or not affordable.all()
+            better, hopeful = np.zeros(count, bool), ~curved
+            if (bent := active[curved[active]]).size:
+                trials[bent], reached, damping[bent] = self._bend(every[bent], damping[bent])
+                hopeful[bent] = reached < losses[bent]
+            if (tried := active[hopeful[active]]).size:
+                found, found_slopes = self._linearise(trials[tried])
+                better[tried] = gains = (found_losses := loss.total(found)) < losses[tried]
+                points[better], losses[better] = trials[better], found_losses[gains]
+                residuals[better], slopes[better] = found[gains], found_slopes[gains]
+            change = np.where(better, np.where(curved, 0.3, 0.1), np.where(curved, 100, 10))
+            damping[active] = np.fmax(damping * change, _LEAST_DAMPING)[active]
+            steps_left -= np.where(curved, _BEND_WORTH, 1)
+            curved |= ~better
 
             going = np.isfinite(losses) & (losses > good_enough) & (damping < _MOST_DAMPING)
+            going &= steps_left > 0
+            if (active := active[going[active]]).size:
+                needed = np.fmax(tolerance, _CRAWL * (losses[active] - to_beat))
+                trials[active], worthwhile = _propose(every[active], damping[active], needed)
+                active = active[worthwhile]
             if home is not None:
-                going &= ~_same_place(points, home)
-            if not (active := active[going[active]]).size:
-                break
-            local = _Local(loss, points[active], residuals[active], slopes[active], held[active])
-            trials[active], promised = local.step(damping[active])
-            needed = np.fmax(tolerance, _CRAWL * (losses[active] - to_beat))
-            # Heavy damping alone can make a step promise little.
-            weak = promised < needed
-            if weak.any():
-                lighter = np.fmax(damping[active] * 1e-3, _LEAST_DAMPING)
-                weak &= local.step(lighter)[1] < needed
-            active = active[~weak]
+                arriving = _same_place(trials[active], home)
+                points[active[arriving]], active = home, active[~arriving]
         return Ends(points, self.misfit.values - residuals * self.scale, losses, starved)
+
+    def _bend(self, planes: Planes, damping: Floats) -> tuple[Floats, Floats, Floats]:
+        """The best of some steps that follow a curved valley, with its loss and its damping.
+
+        A run at the end of each straight step shows what the linear model missed, and the step
+        is then taken again with that allowed for, much as in geodesic acceleration.
+        """
+        count = len(damping)
+        planes = planes[np.arange(count).repeat(len(_DAMPINGS))]
+        damping = np.outer(damping, _DAMPINGS).ravel()
+        straight = planes.step(damping)[0]
+        found = self._residuals(straight)
+        failed = np.isnan(found[:, 0])
+        damping[failed] *= 100
+        missed = np.where(failed[:, None], 0, found - planes.expected(straight))
+        bent = attrs.evolve(planes, residuals=planes.residuals + missed).step(damping)[0]
+        first, second = planes.loss.total(np.array([found, self._residuals(bent)]))
+        ends, losses = np.where((second < first)[:, None], bent, straight), np.fmin(first, second)
+        best = losses.reshape(count, -1).argmin(axis=1) + len(_DAMPINGS) * np.arange(count)
+        return ends[best], losses[best], damping[best]
+
+    def _residuals(self, points: Floats) -> Floats:
+        return (self.misfit.values - self.misfit(points)) / self.scale
 
     def _linearise(self, points: Floats) -> tuple[Floats, Floats]:
         """The residuals, (k, n), and the slopes of the scaled predictions, (k, d, n)."""
@@ -110,48 +137,15 @@ class Descent:
         step = -np.copysign(min(2 * math.sqrt(self.roughness), 0.1), points)
         stencil = points[:, None].repeat(dimension + 1, axis=1)
         stencil[:, 1:] += step[:, None] * np.eye(dimension)
-        found = self.misfit(stencil.reshape(-1, dimension)).reshape(count, dimension + 1, -1)
-        slopes = (found[:, 1:] - found[:, :1]) / (step[:, :, None] * self.scale)
+        found = self._residuals(stencil.reshape(-1, dimension)).reshape(count, dimension + 1, -1)
+        slopes = (found[:, :1] - found[:, 1:]) / step[:, :, None]
         slopes[np.isnan(slopes)] = 0
-        return (self.misfit.values - found[:, 0]) / self.scale, slopes
+        return found[:, 0], slopes
 
 
-@attrs.frozen(eq=False)
-class _Local:
-    """The linear models around k points."""
-
-    loss: Loss
-    points: Floats
-    residuals: Floats
-    slopes: Floats
-    held: Bools
-
-    def step(self, damping: Floats) -> tuple[Floats, Floats]:
-        """The next points, inside the box, and the gain in loss that they promise."""
-        expected = self.residuals
-        for _ in range(1 if self.loss.name == "squared" else _REWEIGHTINGS):
-            step = self._solve(self.loss.weights(expected), damping)
-            expected = self.residuals - (step[:, None] @ self.slopes)[:, 0]
-        gain = self.loss.total(self.residuals) - self.loss.total(expected)
-        # A step that the walls of the box have spoilt says nothing about convergence.
-        return (self.points + step).clip(-1, 1), np.where(gain < 0, np.inf, gain)
-
-    def _solve(self, weights: Floats, damping: Floats) -> Floats:
-        weighted = self.slopes * weights[:, None]
-        matrix = weighted @ self.slopes.mT
-        downhill = (weighted @ self.residuals[:, :, None])[:, :, 0]
-        identity = np.eye(self.points.shape[1])
-        size = np.trace(matrix, axis1=1, axis2=2) / len(identity)
-        matrix += (damping * np.where(size > _FLAT, size, 1))[:, None, None] * identity
-        stuck = self.held | ((np.abs(self.points) == 1) & (downhill * self.points > 0))
-        step = np.zeros_like(self.points)
-        for _ in range(3):  # a coordinate that meets a wall stops there, and the others adjust
-            system = np.where(stuck[:, :, None], identity, matrix)
-            free = np.linalg.solve(system, np.where(stuck, step, downhill)[:, :, None])[:, :, 0]
-            free = np.where(stuck, step, free)
-            crossing = (np.abs(self.points + free) > 1) & ~stuck
-            step = (self.points + free).clip(-1, 1) - self.points
-            if not crossing.any():
-                break
-            stuck = stuck | crossing
-        return step
+def _propose(planes: Planes, damping: Floats, needed: Floats) -> tuple[Floats, Bools]:
+    """The next points, and whether each descent can still gain what is needed."""
+    trials, promised = planes.step(damping)
+    if (promised < needed).any():  # heavy damping alone can make a step promise little
+        promised = np.fmax(promised, planes.step(np.fmax(damping * 1e-3, _LEAST_DAMPING))[1])
+    return trials, promised >= needed

@@ -20,7 +20,7 @@ from venule.studies.calibrate.linear import Linear, Slopes, differentiate, stenc
 from venule.studies.calibrate.misfit import Misfit
 from venule.studies.calibrate.noise import Noise, estimate_noise, first_scale, groups_of
 from venule.studies.calibrate.rivals import TOLERANCE, find_rivals
-from venule.studies.calibrate.search import Search
+from venule.studies.calibrate.search import Search, only_noise_left
 from venule.studies.calibrate.survey import Survey, survey
 from venule.studies.calibrate.terms import in_order
 
@@ -41,8 +41,8 @@ class Fit:
     """The best point in the box, with its predictions and what was learnt on the way to it.
 
     ``scale`` divides the residuals in the loss. ``rivals`` are the ends of descents from other
-    places. ``progress``, (2, k), gives each run at which the optimizer improved, and its loss
-    then as a multiple of the final fit's.
+    places, if any were needed. ``progress``, (2, k), gives each run at which the optimizer
+    improved, and its loss then as a multiple of the final fit's.
     """
 
     misfit: Misfit
@@ -81,23 +81,32 @@ def fit(misfit: Misfit, generator: np.random.Generator) -> Fit:
     history = search.run(generator)
 
     best = _settle(misfit, seen, search.best_point, search.best_predictions, scale)
-    descend = Descent(misfit, best.scale, seen.roughness, 3 * stencil_runs(len(best.point)))
     at_stake = bool(Linear(best.slopes, best.scale).narrow.any())
-    rivals = find_rivals(descend, search, best.point, best.loss, at_stake, generator)
-    rivals = attrs.evolve(rivals, points=in_order(problem, misfit.names, rivals.points))
-    winner = rivals.losses.argmin()
-    if rivals.losses[winner] < best.loss - TOLERANCE:
-        points = np.vstack([rivals.points, best.point])
-        predictions = np.vstack([rivals.predictions, best.predictions])
-        best = _settle(misfit, seen, points[winner], predictions[winner], best.scale)
-        losses = problem.loss.total((misfit.values - predictions) / best.scale)
-        rivals = Ends(points, predictions, losses, rivals.starved)
+    # A rival matters if it could fit better, or could refute a value that looks determined.
+    if at_stake or not only_noise_left(misfit, best.predictions, best.scale):
+        best = _challenge(best, search, at_stake, generator)
 
     errors = np.fmax(np.abs(misfit.values - best.predictions), seen.accuracy * seen.sizes)
     improved = np.flatnonzero(history < np.append(np.inf, np.minimum.accumulate(history)[:-1]))
     runs = np.append(improved + 1, len(history))
     shares = np.append(history[improved], history.min()) / problem.loss.total(errors / scale)
-    return attrs.evolve(best, rivals=rivals, progress=np.array([runs, shares.clip(1)]))
+    return attrs.evolve(best, progress=np.array([runs, shares.clip(1)]))
+
+
+def _challenge(best: Fit, search: Search, at_stake: bool, generator: np.random.Generator) -> Fit:
+    """The fit with its rivals, or the best of them with the rest."""
+    misfit, seen = best.misfit, best.survey
+    descend = Descent(misfit, best.scale, seen.roughness, 3 * stencil_runs(len(best.point)))
+    rivals = find_rivals(descend, search, best.point, best.loss, at_stake, generator)
+    rivals = attrs.evolve(rivals, points=in_order(misfit.problem, misfit.names, rivals.points))
+    winner = rivals.losses.argmin()
+    if rivals.losses[winner] < best.loss - TOLERANCE:
+        points = np.vstack([rivals.points, best.point])
+        predictions = np.vstack([rivals.predictions, best.predictions])
+        best = _settle(misfit, seen, points[winner], predictions[winner], best.scale)
+        losses = misfit.problem.loss.total((misfit.values - predictions) / best.scale)
+        rivals = Ends(points, predictions, losses, rivals.starved)
+    return attrs.evolve(best, rivals=rivals)
 
 
 def _settle(misfit: Misfit, seen: Survey, point: Floats, predictions: Floats, scale: Floats) -> Fit:

@@ -69,6 +69,7 @@ def find_intervals(fit: Fit) -> Intervals:
     linear, half = here.linear, here.half
     on_bound = np.sign(point) * (1 - np.abs(point) < np.clip(half / 20, *_ON_BOUND))
     able = ~linear.lost & ~fit.slopes.at_edge & (on_bound == 0) & _narrow(here.ends)
+    able &= len(fit.rivals.losses) > 0  # nothing is determined until rivals have been sought
 
     # How much worse a fit may be at the end of each interval.
     with np.errstate(invalid="ignore"):
@@ -121,7 +122,9 @@ def _take_in_rivals(
     fit: Fit, here: _Linearised, rise: Floats, able: Bools
 ) -> tuple[Floats, dict[int, Floats]]:
     """The intervals widened to the rivals that fit as well, and the distant ones by unknown."""
-    rivals, ends, elsewhere = fit.rivals, here.ends.copy(), {}
+    rivals, ends, elsewhere = fit.rivals, here.ends.copy(), dict[int, Floats]()
+    if not able.any():
+        return ends, elsewhere
     excess = rivals.losses - fit.loss
     for j in np.flatnonzero(able):
         equals = np.vstack([fit.point, rivals.points[excess < rise[j]]])
@@ -130,8 +133,8 @@ def _take_in_rivals(
         if abs(farthest[j] - fit.point[j]) > _ELSEWHERE * here.half[j]:
             elsewhere[int(j)] = farthest
     # Two solutions may share a value that only one of them pins down.
-    left, seen = np.flatnonzero(excess < rise[able].min(initial=np.inf)), fit.point
-    for _ in range(_MOST_FAR if able.any() else 0):
+    left, seen = np.flatnonzero(excess < rise[able].min()), fit.point
+    for _ in range(_MOST_FAR):
         distances = np.abs(rivals.points[left] - seen).max(axis=1)
         left, distances = left[distances > _FAR], distances[distances > _FAR]
         if not left.size or fit.misfit.left < stencil_runs(len(seen)):

@@ -152,7 +152,8 @@ def memory(outputs: Sequence[Measured], residuals: Floats, used: float) -> float
         mine, start = residuals[start : start + len(one.values)], start + len(one.values)
         if one.times is None:
             continue
-        _, moment, repeats = np.unique(one.times, return_inverse=True, return_counts=True)
+        moment = np.append(0, np.cumsum(one.times[1:] > one.times[:-1]))
+        repeats = np.bincount(moment)
         series, count = np.bincount(moment, mine) / np.sqrt(repeats), len(repeats)
         if count < _LEAST_IN_A_SERIES or not series.any():
             continue

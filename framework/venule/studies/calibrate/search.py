@@ -1,6 +1,7 @@
 """The optimizer's turn at a fit, and a record of where it went."""
 
 import contextlib
+import math
 from typing import final
 
 import numpy as np
@@ -14,9 +15,10 @@ from venule.studies.calibrate.patient import rms
 from venule.studies.calibrate.survey import Survey
 
 _APART = 0.3  # in the box
-_PATIENCE = 20  # runs for each unknown
+_PATIENCE = 1  # runs for each unknown
 _LONG_SIGNAL = 50  # values, enough to show a pattern in their residuals
 _CLOSE = 0.1  # of a signal's standard deviation
+_ALLOWANCE = 2  # standard errors by which residuals may exceed a stated noise
 
 
 class _OnlyNoiseLeft(BaseException):
@@ -27,8 +29,7 @@ class _OnlyNoiseLeft(BaseException):
 class Search:
     """A search with half of the budget that is left, on residuals divided by ``scale``.
 
-    Unless the user set the budget, it ends once it has stalled at a close fit to long signals
-    whose residuals are white noise: a lower loss would only follow that noise.
+    Unless the user set the budget, it ends once it has stalled with only noise left.
     """
 
     def __init__(self, misfit: Misfit, seen: Survey, scale: Floats) -> None:
@@ -69,7 +70,8 @@ class Search:
     def _squares(self, points: Floats) -> Floats:
         misfit = self._misfit
         if misfit.runs - self._stalled_at > _PATIENCE * (len(misfit.names) + 1):
-            if misfit.problem.budget is None and self._only_noise_left():
+            unlimited = misfit.problem.budget is None
+            if unlimited and only_noise_left(misfit, self.best_predictions, self._scale):
                 raise _OnlyNoiseLeft
             self._stalled_at = misfit.runs
         return self._record(points, misfit(points))
@@ -88,12 +90,20 @@ class Search:
             self._last_gain, self._stalled_at = self._best_loss, self._misfit.runs
         return squares
 
-    def _only_noise_left(self) -> bool:
-        patient, errors = self._misfit.patient, self._misfit.values - self.best_predictions
-        close = all(
-            one.times is not None
-            and len(one.values) >= _LONG_SIGNAL
-            and rms(errors[part]) < _CLOSE * one.values.std()
-            for one, part in zip(patient.measured, patient.parts, strict=True)
-        )
-        return close and memory(patient.measured, errors / self._scale, len(self.best_point)) == 1
+
+def only_noise_left(misfit: Misfit, predictions: Floats, scale: Floats) -> bool:
+    """Whether a lower loss could only follow the noise.
+
+    The residuals must be white, and each output within its stated noise or a long, close fit.
+    """
+    patient, errors = misfit.patient, misfit.values - predictions
+    for one, part in zip(patient.measured, patient.parts, strict=True):
+        count = len(one.values)
+        if one.basis == "stated":
+            close = rms(errors[part] / one.spread) < 1 + _ALLOWANCE / math.sqrt(2 * count)
+        else:
+            long = one.times is not None and count >= _LONG_SIGNAL
+            close = long and rms(errors[part]) < _CLOSE * one.values.std()
+        if not close:
+            return False
+    return memory(patient.measured, errors / scale, len(misfit.names)) == 1
