@@ -1,5 +1,7 @@
 """The ``venule`` command. Each command imports what it needs, so that the others start quickly."""
 
+import atexit
+import gc
 import importlib.metadata
 import io
 import sys
@@ -75,10 +77,13 @@ def run(
     """Run an experiment, or resume it, and write its report."""
     with _interruptible():
         file = listing.experiment_file(experiment)
-        from venule.cli.running import Means, run_file
+        from venule.experiment import opened
 
-        means = Means(jobs, scheduler, timeout, trust_external)
-        run_file(file, out and out.expanduser(), settings or (), seed, means, overwrite=overwrite, paper=paper)
+        with opened(file, settings or (), seed, jobs) as plan:
+            from venule.cli.running import Means, run_plan
+
+            means = Means(scheduler, timeout, trust_external)
+            run_plan(plan, out and out.expanduser(), means, overwrite=overwrite, paper=paper)
 
 
 @app.command()
@@ -204,6 +209,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. A `VenuleError` becomes its message and the status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Windows pipe cannot encode every symbol
+    if arguments is None:  # the process is ours, and the libraries' objects last as long as it does
+        gc.set_threshold(10_000, 10, 100)
+        atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="venule")
     except VenuleError as error:

@@ -1,4 +1,4 @@
-"""``venule run``: check, claim a folder, run with progress bars, and tell the answer."""
+"""``venule run``: claim a folder, run with progress bars, and tell the answer."""
 
 import sys
 import warnings
@@ -22,25 +22,16 @@ from venule.experiment import Experiment, Finished
 class Means:
     """How to do the work. See `venule.running`."""
 
-    jobs: int | None
     scheduler: str | None
     timeout: float | None
     trust_external: bool
 
 
-def run_file(
-    file: Path,
-    out: Path | None,
-    settings: Sequence[str],
-    seed: int | None,
-    means: Means,
-    *,
-    overwrite: bool,
-    paper: bool,
+def run_plan(
+    plan: Experiment, out: Path | None, means: Means, *, overwrite: bool, paper: bool
 ) -> None:
-    """Run the experiment in ``file``, or go on with it, and write its results."""
+    """Run a checked experiment, or go on with it, and write its results."""
     with (
-        experiment.opened(file, settings, seed, means.jobs) as plan,
         report.OutputFolder.claimed(
             out, plan.name, plan.identity(), overwrite=overwrite, tell=_note
         ) as to,

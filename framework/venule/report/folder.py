@@ -136,7 +136,10 @@ class OutputFolder:
             staging.mkdir()
             yield
         except OSError as error:
-            raise RunError(f"cannot write results to {self.path}: {error.strerror}") from None
+            reason = error.strerror
+            if isinstance(error, PermissionError) and error.filename:  # Windows locks open files
+                reason = f"{reason}; if {Path(error.filename).name} is open, close it and run again"
+            raise RunError(f"cannot write results to {self.path}: {reason}") from None
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 

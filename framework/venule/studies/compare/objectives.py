@@ -13,7 +13,6 @@ from venule.contracts.arrays import Floats
 from venule.contracts.model import Batch
 from venule.contracts.optimizer import KnowsMinimum, Movable, Objective, Optimizer
 from venule.errors import InputError, RunError
-from venule.estimation.tuning import Tuned
 from venule.evaluation import evaluate_here, require_survivors, row_seeds, stream
 from venule.ode import OdeModel
 from venule.studies.calibrate import calibrate
@@ -181,6 +180,8 @@ class Tuning(Search):
     groups: Any
 
     def pose(self, budget: int, repeat: int, seed: int) -> Posed:
+        from venule.estimation.tuning import Tuned  # slow, as it imports scikit-learn
+
         def tune(optimizer: Optimizer) -> object:
             tuned = Tuned(**self.options, optimizer=optimizer, budget=budget, seed=seed)
             return tuned.fit(self.X, self.y, self.groups)

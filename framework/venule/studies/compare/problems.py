@@ -6,7 +6,6 @@ from typing import Annotated, Any, TypeAlias, final
 
 import attrs
 import numpy as np
-from sklearn.base import is_classifier
 
 from venule import blame, hints, options, registry
 from venule.contracts.model import Batch, Model
@@ -14,16 +13,12 @@ from venule.datasets import SIMULATED, DataLike, as_data, data_cautions
 from venule.discovery import catalogue
 from venule.errors import InputError, unknown
 from venule.hints import Component
-from venule.prediction.adapter import adapted
 from venule.registry import EstimatorLike, ModelLike
 from venule.studies.calibrate import calibrate
 from venule.studies.compare.indices import Analysed
 from venule.studies.compare.labels import describe, unused
 from venule.studies.compare.methods import Kind, first_claim, labelled
 from venule.studies.compare.objectives import Feature, Fit, Search, Tuning
-from venule.studies.predict.cohort import read_cohort
-from venule.studies.predict.naming import named
-from venule.studies.predict.target import read_target
 from venule.studies.requests import read_drives, read_times
 from venule.studies.sensitivity.problem import Problem, choose_outputs, choose_parameters
 from venule.tables import find_column
@@ -83,6 +78,14 @@ def _tuning(
     folds: int = 5,
     space: Mapping[str, Any] | None = None,
 ) -> Entered:
+    # These import scikit-learn, which is slow and which no other kind of problem needs.
+    from sklearn.base import is_classifier
+
+    from venule.prediction.adapter import adapted
+    from venule.studies.predict.cohort import read_cohort
+    from venule.studies.predict.naming import named
+    from venule.studies.predict.target import read_target
+
     table, made = named(as_data(data), {}, {}), registry.estimator(estimator)
     outcome = read_target(table, find_column(table, target), None, None, is_classifier(made))
     cohort = read_cohort(table, outcome, inputs, (), patient, ())
