@@ -1,6 +1,5 @@
 """Functions with known Sobol indices, and OpenTURNS set up to estimate them."""
 
-import time
 from typing import NamedTuple
 
 import numpy as np
@@ -167,13 +166,11 @@ WIDE = Problem(wide, cube(27))
 
 
 def openturns_lars(problem, runs, seed, norm, most_terms):
-    """Total indices, corrected leave-one-out error and CPU seconds of one LARS fit.
-
-    The basis has the highest degree, in that hyperbolic norm, that fits in ``most_terms``.
-    """
+    """What `fit_lars` gives for the problem on a Sobol design."""
     import openturns as ot
 
-    ot.TBB.Disable()
+    from .openturns_peer import fit_lars
+
     marginals = [
         ot.Uniform(law.low, law.high)
         if isinstance(law, Uniform)
@@ -182,32 +179,6 @@ def openturns_lars(problem, runs, seed, norm, most_terms):
         else ot.LogNormal(law.mu, law.sigma)
         for law in problem.laws
     ]
-    size = len(marginals)
-    shares = stats.qmc.Sobol(size, rng=seed).random(2 ** (runs - 1).bit_length())[:runs]
+    shares = stats.qmc.Sobol(len(marginals), rng=seed).random(2 ** (runs - 1).bit_length())[:runs]
     values = problem.values(shares.T)
-    outputs = problem.function(values)
-    order = ot.HyperbolicAnisotropicEnumerateFunction(size, norm)
-    if norm == 1:
-        order = ot.LinearEnumerateFunction(size)
-    terms, stratum = 1, 0
-    while (more := order.getStrataCumulatedCardinal(stratum := stratum + 1)) <= most_terms:
-        terms = more
-    start = time.process_time()
-    families = [
-        ot.LegendreFactory() if isinstance(law, Uniform) else ot.HermiteFactory()
-        for law in problem.laws
-    ]
-    algorithm = ot.FunctionalChaosAlgorithm(
-        values.T,
-        outputs[:, None],
-        ot.JointDistribution(marginals),
-        ot.FixedStrategy(ot.OrthogonalProductPolynomialFactory(families, order), terms),
-        ot.LeastSquaresStrategy(
-            ot.LeastSquaresMetaModelSelectionFactory(ot.LARS(), ot.CorrectedLeaveOneOut())
-        ),
-    )
-    algorithm.run()
-    result = algorithm.getResult()
-    indices = ot.FunctionalChaosSobolIndices(result)
-    total = np.array([indices.getSobolTotalIndex(i) for i in range(size)])
-    return total, min(result.getErrorHistory()), time.process_time() - start
+    return fit_lars(values.T, problem.function(values), marginals, norm, most_terms)

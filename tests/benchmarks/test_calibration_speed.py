@@ -19,7 +19,7 @@ from scipy import optimize
 
 import venule as vn
 
-from .test_single_fibre_speed import SCALARS, by_solve_ivp, instant
+from .heart_peers import SteadyPressure, by_solve_ivp
 
 HEART = vn.model("single-fibre")
 DEFAULTS = {p.name: p.default for p in HEART.parameters}
@@ -63,38 +63,19 @@ class Peer:
     """Residuals in the unit box, which stop a search that has reached the target."""
 
     def __init__(self, patient, tolerance):
-        self.patient, self.tolerance = patient, tolerance
-        self.state, self.runs, self.best = np.array([100.0, 10.0]), 0, np.inf
+        self.patient, self.pressure = patient, SteadyPressure(TIMES, by_solve_ivp, tolerance)
+        self.runs, self.best = 0, np.inf
 
     def __call__(self, shares):
         m = SimpleNamespace(
             **DEFAULTS | dict(zip(NAMES, (LOW + shares * (HIGH - LOW)).tolist(), strict=True))
         )
         self.runs += 1
-        try:
-            beat = self.steady_beat(m)
-        except (ValueError, OverflowError):
-            return np.full(TIMES.size, 10.0)
-        with np.errstate(all="ignore"):
-            residuals = np.nan_to_num(
-                instant(TIMES, *beat, m, np)[2] - self.patient.pressure, nan=10
-            )
+        residuals = np.nan_to_num(self.pressure(m) - self.patient.pressure, nan=10)
         self.best = min(self.best, np.sqrt(np.mean(residuals**2)))
         if self.best <= SAME_ERROR * self.patient.rmse:
             raise Reached
         return residuals
-
-    def steady_beat(self, m):
-        def rates(t, y):
-            return instant(t, *y.tolist(), m, SCALARS)[:2]
-
-        y = self.state
-        for _ in range(30):
-            before, y = y, by_solve_ivp(rates, y, TIMES[[0, -1]], self.tolerance)[:, -1]
-            if np.allclose(y, before, rtol=10 * self.tolerance):
-                self.state = y if y[0] > 10 else self.state
-                break
-        return by_solve_ivp(rates, y, TIMES, self.tolerance)
 
     def race(self, name, search):
         seconds, ours = cpu_seconds(search), self.patient
