@@ -53,6 +53,7 @@ class Agreement:
     def explained(self) -> float:
         """The share of the truth's variance explained, which also counts offset and scale."""
         truth, other = self._whole()
+        truth, other = truth / (unit := magnitude(truth)), other / unit
         spread = ((truth - truth.mean(axis=0)) ** 2).sum()
         return float(1 - ((other - truth) ** 2).sum() / spread) if spread else math.nan
 
@@ -69,7 +70,8 @@ class Agreement:
             return 0.0
         truth, other = self.truth.reshape(count, -1), self.other.reshape(count, -1)
         u = unit_deviations(truth)
-        v = unit_deviations(np.where(np.isnan(other), self._whole()[1].mean(axis=0), other))
+        other = other / magnitude(self._whole()[1])
+        v = unit_deviations(np.where(np.isnan(other), np.nanmean(other, axis=0), other))
         r = float((u * v).sum())
         if abs(r) < 1 - 1e-12:
             error = np.linalg.norm((u * v - r / 2 * (u**2 + v**2)).sum(axis=1)) / (1 - r**2)
@@ -81,14 +83,15 @@ class Agreement:
         truth, other = self._whole()
         if len(truth) < 2:
             return dict.fromkeys(("bias", "lower limit", "upper limit", "paired P"), math.nan)
-        difference = other - truth
+        unit = max(magnitude(truth), magnitude(other))
+        difference = other / unit - truth / unit
         bias, reach = float(difference.mean()), 1.96 * float(difference.std(ddof=1))
         error = difference.mean(axis=1).std(ddof=1) / math.sqrt(len(truth))
         p = 2 * special.stdtr(len(truth) - 1, -abs(bias) / error) if error else float(bias == 0)
         return {
-            "bias": bias,
-            "lower limit": bias - reach,
-            "upper limit": bias + reach,
+            "bias": unit * bias,
+            "lower limit": unit * (bias - reach),
+            "upper limit": unit * (bias + reach),
             "paired P": float(p),
         }
 
@@ -99,8 +102,14 @@ class Agreement:
         return truth[chosen], other[chosen]
 
 
+def magnitude(values: Floats) -> float:
+    """A power of two near the largest size. Dividing by it is exact, and squares then fit."""
+    return math.ldexp(0.5, math.frexp(np.abs(values).max(initial=0))[1])
+
+
 def unit_deviations(values: Floats) -> Floats:
     """Deviations from the mean over the first axis, scaled to length 1, or 0 if there are none."""
+    values = values / magnitude(values)
     deviations = values - values[:1]  # exact for a constant, which a rounded mean is not
     if not deviations.any():
         return deviations
@@ -145,7 +154,7 @@ def draw_agreement(
         scatter, bland = grid[first], grid[first + columns]
         x, y = one.dots()
         unit, summary = units.get(name, ""), one.differences()
-        for axes, across, up in ((scatter, x, y), (bland, (x + y) / 2, y - x)):
+        for axes, across, up in ((scatter, x, y), (bland, x / 2 + y / 2, y - x)):
             axes.plot(across, up, ".", color=BLUE, markersize=3, markeredgewidth=0, alpha=0.5)
         ends = [x.min(), x.max()] if x.size else []
         scatter.plot(ends, ends, color=GREY, linewidth=0.8)

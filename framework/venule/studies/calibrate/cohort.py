@@ -33,8 +33,11 @@ def read_cohort(
     frame: pd.DataFrame, layout: Layout, model: Model, drives: Mapping[str, Drive]
 ) -> Cohort:
     """Gather each patient's rows. ``drives`` serve every patient, where no column does."""
+    if layout.time.label is not None and frame[layout.time.label].dtype.kind == "m":
+        frame = frame.copy()
+        frame[layout.time.label] = frame[layout.time.label].dt.total_seconds()
     reader = _Reader(frame, layout, model, drives)
-    codes, ids = _identify(frame, layout)
+    codes, ids = identify(frame, layout)
     if len(ids) > MOST_PATIENTS:
         raise InputError(f"{place(frame)}: {len(ids):,} patients; the most is {MOST_PATIENTS:,}")
     order = codes.argsort(kind="stable")
@@ -44,11 +47,11 @@ def read_cohort(
             patients.append(reader.patient(label, rows))
         except InputError as error:
             patients.append(error if isinstance(error, Unusable) else Unusable(str(error)))
-    single = layout.patient is None and isinstance(patients[0], Patient)
-    return Cohort(ids, patients, _repeated_times(frame, layout) if single else [])
+    return Cohort(ids, patients, _repeated_times(frame, layout) if layout.patient is None else [])
 
 
-def _identify(frame: pd.DataFrame, layout: Layout) -> tuple[Ints, "pd.Index[Any]"]:
+def identify(frame: pd.DataFrame, layout: Layout) -> tuple[Ints, "pd.Index[Any]"]:
+    """Each row's place among the patients, and their ids in the table's order."""
     if layout.patient is not None:
         column = frame[layout.patient]
         if column.dtype.kind == "O":  # a stray space must not split a patient in two

@@ -150,8 +150,8 @@ class Trials:
         agreements = {}
         for name, truth in full.outputs.items() if ok.any() else ():
             other = reduced.outputs[name]
-            spread = np.ptp(np.concatenate([truth, other[ok]]), axis=0).max()
-            if spread > self.population.constants.get(name, -1.0):
+            limit = self.population.constants.get(name)
+            if limit is None or np.ptp(np.concatenate([truth, other[ok]]), axis=0).max() > limit:
                 agreements[name] = Agreement(truth[judged], other[judged])
         return SubsetCheck(names, self.target, confidence, len(full), lost, agreements)
 

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from venule.contracts.arrays import Bools, Floats
-from venule.studies.agreement import unit_deviations
+from venule.studies.agreement import magnitude, unit_deviations
 from venule.studies.sensitivity.problem import Runs
 from venule.studies.sensitivity.subset_check import Trials
 
@@ -36,8 +36,9 @@ class Forecast:
     def from_runs(cls, trials: Trials, full: Runs) -> "Forecast":
         """Fix each parameter in turn in accepted runs, so that their dependence is respected."""
         count, d = full.values.shape
+        sizes = {name: magnitude(values) for name, values in full.outputs.items()}
         outputs = {
-            name: values.reshape(count, -1)
+            name: values.reshape(count, -1) / sizes[name]
             for name, values in full.outputs.items()
             if name not in trials.population.constants
         }
@@ -48,7 +49,8 @@ class Forecast:
             ok = reduced.outcome.ok
             failures[i] = 0.0 if trials.excused(full, ~ok) else 1 - ok.mean()
             for name, values in outputs.items() if ok.any() else ():
-                changes[name][i, ok] = (reduced.outputs[name].reshape(count, -1) - values)[ok]
+                other = reduced.outputs[name].reshape(count, -1) / sizes[name]
+                changes[name][i, ok] = (other - values)[ok]
         products, overlaps = [], []
         for name, values in outputs.items():
             unit = unit_deviations(values).ravel()
