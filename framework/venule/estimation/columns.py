@@ -1,5 +1,6 @@
 """Read the columns of an estimator's input as numbers or as categories."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,12 @@ from venule.contracts.arrays import Bools, Floats, Ints
 from venule.errors import InputError, unknown
 from venule.tables import cells
 
+SEXES = {
+    "female": "f female woman women girl fem w weiblich femme féminin femenino mujer 女 女性",
+    "male": "m male man men boy männlich homme masculin masculino hombre 男 男性",
+}
+"""The usual words for each sex, as `spelling` gives them."""
+
 
 def select(frame: pd.DataFrame, names: Sequence[str]) -> list["pd.Series[Any]"]:
     """The columns with these names, each of which must occur once."""
@@ -21,6 +28,19 @@ def select(frame: pd.DataFrame, names: Sequence[str]) -> list["pd.Series[Any]"]:
         if present.count(name) > 1:
             raise InputError(f'two columns are named "{name}"; rename one')
     return [frame[frame.columns[present.index(name)]] for name in names]
+
+
+def finite_floats(frame: pd.DataFrame) -> dict[str, Floats]:
+    """The columns that need no reading, by name: floats without infinity, whose name occurs once.
+
+    Taking them out together spares pandas a Series, and a copy of ``attrs``, for each.
+    """
+    names = [str(name) for name in frame.columns]
+    counts, bare = Counter(names), pd.DataFrame(frame)
+    places = [at for at, kind in enumerate(bare.dtypes) if kind == np.float64]
+    block = bare.take(places, axis=1).to_numpy().T
+    usable = zip(places, block, np.isinf(block).any(axis=1), strict=True)
+    return {names[at]: values for at, values, inf in usable if counts[names[at]] == 1 and not inf}
 
 
 def refuse(column: "pd.Series[Any]", wrong: Bools, problem: str) -> None:

@@ -62,7 +62,7 @@ class Learner(PreparesInputs, ABC):
         """Prepare a fold once, for options that `search_space` declares."""
         if not set(names) <= set(self.search_space()):
             return None
-        prepared, inputs = self._prepare(X, y, groups), self.preparer_.transform(held_out)
+        prepared, inputs = self._prepare(X, y, groups), self.preparer_.prepare(held_out)
 
         def trial(options: Mapping[str, Any]) -> Floats:
             self.__dict__.update(options)
@@ -75,14 +75,14 @@ class Learner(PreparesInputs, ABC):
     def output(self, X: Any) -> Floats:
         """The decoded result of `predict_prepared` for a DataFrame or an array."""
         check_is_fitted(self)
-        return self.decode_output(self.predict_prepared(self.preparer_.transform(X)))
+        return self.decode_output(self.predict_prepared(self.preparer_.prepare(X)))
 
     def _prepare(self, X: Any, y: Any, groups: Any) -> tuple[Floats, Any, Ints | None]:
         self.check_options()
         self.preparer_ = self.make_preparer()
         table = checked_inputs(X)
         target = self.encode_target(target_column(y, len(table)))
-        inputs = self.preparer_.fit_transform(table, None if is_classifier(self) else target)
+        inputs = self.preparer_.fit_and_prepare(table, None if is_classifier(self) else target)
         patients = None if groups is None else splits.patient_numbers(len(inputs), groups)
         return inputs, target, patients
 

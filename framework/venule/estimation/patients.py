@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import is_classifier
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from venule.estimation import splits
@@ -34,7 +33,9 @@ def fit(estimator: Any, X: Any, y: Any, groups: Any = None) -> Any:
     try:
         for part, _, by_patient in replaced:
             part.cv = by_patient
-        estimator.fit(X, y, **arguments)
+        # Routing would refuse these arguments, as no part has been told to request them.
+        with config_context(enable_metadata_routing=False):
+            estimator.fit(X, y, **arguments)
     finally:
         for part, cv, _ in replaced:
             part.cv = cv
@@ -43,6 +44,10 @@ def fit(estimator: Any, X: Any, y: Any, groups: Any = None) -> Any:
 
 def _parts(estimator: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     """The estimators that see all the rows, each with the prefix of its fit arguments."""
+    # These are slow to import, and a saved estimator predicts without them.
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.pipeline import Pipeline
+
     if isinstance(estimator, Pipeline):
         for name, step in estimator.steps:
             yield from _parts(step, f"{prefix}{name}__")

@@ -45,17 +45,23 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.tame = tame
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.fit_transform(X, y)
+        self.fit_and_prepare(X, y)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+    def transform(self, X: Any) -> Any:
+        """`prepare`, in the container that scikit-learn's ``set_output`` asks for."""
+        return self.prepare(X)
+
+    def fit_and_prepare(self, X: Any, y: Any = None) -> Floats:
+        """`fit` and `prepare`, reading the table once."""
         frame = _as_frame(X)
         self.names_ = [str(name) for name in frame.columns]
         self.n_features_in_ = len(self.names_)
         self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, pd.DataFrame):
             self.feature_names_in_ = np.array(self.names_, dtype=object)
-        given = columns.select(frame, self.names_)
+        ready = columns.finite_floats(frame)
+        given = columns.select(frame, [name for name in self.names_ if name not in ready])
         self.categories_ = {str(c.name): _categories(c) for c in given if columns.is_text(c)}
         if isinstance(self.log, str):
             raise InputError(f'the columns for logarithms must be a list, as in ["{self.log}"]')
@@ -76,8 +82,8 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.gain_ = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
         return self._standardise(encoded)
 
-    def transform(self, X: Any) -> Floats:
-        """A finite (rows, outputs) array."""
+    def prepare(self, X: Any) -> Floats:
+        """A finite (rows, outputs) array, however scikit-learn is configured."""
         check_is_fitted(self)
         frame = _as_frame(X)
         if not (isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_")):
@@ -112,8 +118,12 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return levels[1:] if len(levels) == 2 else levels
 
     def _encode(self, frame: pd.DataFrame) -> Floats:
-        parts = []
-        for name, column in zip(self.names_, columns.select(frame, self.names_), strict=True):
+        parts, ready = [], columns.finite_floats(frame)
+        for name in self.names_:
+            if name in ready and name not in self.categories_ and name not in (self.log or ()):
+                parts.append(ready[name])
+                continue
+            (column,) = columns.select(frame, [name])
             if name in self.categories_:
                 codes, spellings = columns.categories(column)
                 table = (np.array(spellings)[:, None] == self._indicated(name)).astype(float)

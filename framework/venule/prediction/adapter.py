@@ -55,7 +55,7 @@ class Adapter(BaseEstimator):  # type: ignore[misc]
     def _encode(self, X: pd.DataFrame) -> pd.DataFrame:
         preparer = self.preparer_
         names = list(preparer.get_feature_names_out())
-        table = pd.DataFrame(preparer.transform(X), X.index, names)
+        table = pd.DataFrame(preparer.prepare(X), X.index, names)
         for name, fill in () if self.standardise_ else zip(names, preparer.fill_, strict=True):
             if name in preparer.names_:
                 table[name] = X[name].fillna(fill)

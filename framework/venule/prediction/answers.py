@@ -10,6 +10,7 @@ from venule.contracts.arrays import Bools, Floats
 
 _MOST_ROWS = 200
 _MOST_LEVELS = 12
+_CELLS_AT_ONCE = 200_000
 
 
 def answers(estimator: Any, X: pd.DataFrame, classes: Sequence[Any] = ()) -> Floats:
@@ -42,34 +43,52 @@ def impacts(
     the largest change, without a sign. Values and deviations are those of ``like``.
     """
     sample = X.iloc[:: -(-len(X) // _MOST_ROWS)].reset_index(drop=True)
-    found = {}
-    for name in X:
-        settings = _settings(sample[name], like[name], step)
-        stacked = sample.iloc[np.tile(np.arange(len(sample)), len(settings))]
-        moved = pd.Series(np.concatenate(settings), stacked.index).astype(X[name].dtype)
-        values = answers(estimator, stacked.assign(**{str(name): moved}), classes)
-        values = values.reshape(len(settings), len(sample), -1)
-        whole = ~np.isnan(values).any(axis=(0, 2))
-        means = values[:, whole].sum(axis=1) / max(whole.sum(), 1)
-        signed = len(settings) == 2 and len(classes) <= 2
-        found[str(name)] = float(means[1, -1] - means[0, -1] if signed else np.ptp(means, 0).max())
+    names, found = list(X), dict[str, float]()
+    at_once = max(_CELLS_AT_ONCE // sample.size, 1)
+    for start in range(0, len(names), at_once):
+        settings = {n: _settings(sample[n], like[n], step) for n in names[start : start + at_once]}
+        ends = np.cumsum([len(tried) for tried in settings.values()])
+        values = answers(estimator, _stacked(sample, settings), classes)
+        parts = np.split(values.reshape(ends[-1], len(sample), -1), ends[:-1])
+        found |= {str(name): _change(part) for name, part in zip(settings, parts, strict=True)}
     return found
+
+
+def _stacked(sample: pd.DataFrame, settings: dict[Any, list[Any]]) -> pd.DataFrame:
+    """A copy of the sample for each setting of each column, one below the other."""
+    copies = [(name, values) for name, tried in settings.items() for values in tried]
+    columns = {}
+    for name, column in sample.items():
+        own = column.to_numpy()
+        stacked = np.concatenate([values if moved == name else own for moved, values in copies])
+        columns[name] = pd.Series(stacked, dtype=column.dtype)
+    frame = pd.DataFrame(columns, copy=False)
+    frame.attrs = sample.attrs
+    return frame
+
+
+def _change(values: Floats) -> float:
+    """The mean change in answers (settings, rows, classes or 1)."""
+    whole = ~np.isnan(values).any(axis=(0, 2))
+    means = values[:, whole].sum(axis=1) / max(whole.sum(), 1)
+    signed = len(means) == 2 and means.shape[1] <= 2
+    return float(means[1, -1] - means[0, -1] if signed else np.ptp(means, 0).max())
 
 
 def _settings(column: "pd.Series[Any]", like: "pd.Series[Any]", step: str) -> list[Any]:
     """The column as it is to be tried, from the lowest setting to the highest."""
-    levels = like.dropna().astype(object).value_counts().index
+    known = like.to_numpy()
+    codes, levels = pd.factorize(known)
     if not len(levels):
         return [column.to_numpy()]
     if isinstance(column.dtype, pd.CategoricalDtype) or len(levels) <= 2:
-        commonest = sorted(
-            levels[:_MOST_LEVELS], key=lambda v: v.casefold() if isinstance(v, str) else v
-        )
+        order = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_MOST_LEVELS]
+        commonest = sorted(levels[order], key=lambda v: v.casefold() if isinstance(v, str) else v)
         return [np.full(len(column), level, dtype=object) for level in commonest]
     values = column.to_numpy()
-    reach = 0.1 * (like.std() if step == "sd" else np.abs(values))
+    reach = 0.1 * (np.nanstd(known, ddof=1) if step == "sd" else np.abs(values))
     # A step below zero would leave the domain of a logarithm.
-    return [np.maximum(values - reach, values / 2 if like.min() > 0 else -np.inf), values + reach]
+    return [np.maximum(values - reach, values / 2 if levels.min() > 0 else -np.inf), values + reach]
 
 
 def typical(column: "pd.Series[Any]") -> Any:

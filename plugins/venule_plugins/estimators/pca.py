@@ -34,7 +34,7 @@ class Pca(PreparesInputs, Wrapper):
         return self
 
     def passed_on(self, X: Any) -> Floats:
-        return self.preparer_.transform(X) @ self.loadings_.T
+        return self.preparer_.prepare(X) @ self.loadings_.T
 
     def search_space(self) -> dict[str, Distribution]:
         inner = self.new_inner()
@@ -62,7 +62,7 @@ class Pca(PreparesInputs, Wrapper):
         if not (isinstance(self.share, int | float) and 0 < self.share <= 1):
             raise InputError(f"share must be above 0 and at most 1, as in 0.85, not {self.share!r}")
         self.preparer_ = Preparer()
-        inputs = self.preparer_.fit_transform(X)
+        inputs = self.preparer_.fit_and_prepare(X)
         _, singular, axes = np.linalg.svd(inputs, full_matrices=False)
         shares = singular**2 / (singular @ singular or 1.0)
         kept = int(np.argmax(shares.cumsum() >= self.share - _ROUND_OFF)) + 1

@@ -5,7 +5,6 @@ from typing import final
 
 import numpy as np
 import sklearn
-from sklearn.svm import SVR, NuSVR
 
 from venule import Distribution, InputError, Limits, LogUniform
 from venule.contracts.arrays import Floats, Ints
@@ -60,6 +59,8 @@ class Svr(Regressor):
         return self.log_target
 
     def fit_prepared(self, inputs: Floats, target: Floats, groups: Ints | None) -> None:
+        from sklearn.svm import SVR, NuSVR  # slow to import, and not needed to predict
+
         self.gamma_ = self.gamma or 1 / inputs.shape[1]
         # NumPy fills a kernel matrix several times faster than LIBSVM computes its rows.
         has_matrix = len(inputs) <= _MOST_ROWS_WITH_MATRIX

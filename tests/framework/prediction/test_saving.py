@@ -3,6 +3,7 @@ import json
 import zipfile
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +13,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVC
 
 import venule as vn
+from venule.prediction.plain import read_plain
 
 SAMPLE = Path(__file__).parents[2] / "data" / "estimator-format-1.skops"
 
@@ -61,6 +63,25 @@ def test_a_loaded_estimator_answers_as_it_did(make, target, table, tmp_path):
     pd.testing.assert_frame_equal(vn.predict(tmp_path, table), vn.predict(cv.predictor, table))
     with pytest.raises(vn.InputError, match="File exists"):
         cv.save(tmp_path / "m.skops")
+
+
+@pytest.mark.parametrize(
+    ("spec", "target"),
+    [
+        ("rbf-wasd", "y"),
+        ({"use": "bp-classifier", "hidden": 2, "decay": 1.0}, "sick"),
+        ({"use": "tune", "budget": 3, "estimator": {"use": "pca", "estimator": "svr"}}, "y"),
+        ("logistic", "sick"),
+        ("constant", "sex"),
+    ],
+)
+def test_built_in_estimators_load_without_skops_as_they_do_with_it(spec, target, table, tmp_path):
+    path = tmp_path / "m.skops"
+    skops.io.dump(vn.estimator(spec).fit(table[["a", "sex"]], table[target]), path)
+    with zipfile.ZipFile(path) as archive:
+        ours = read_plain(archive)
+    theirs = skops.io.load(path, trusted=skops.io.get_untrusted_types(file=path))
+    assert joblib.hash(ours) == joblib.hash(theirs)
 
 
 @pytest.mark.parametrize(

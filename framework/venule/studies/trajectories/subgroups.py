@@ -41,7 +41,7 @@ class Grouping:
         if hasattr(estimator, "predict"):
             found = estimator.fit(frame.iloc[training], None).predict(frame)
         else:
-            points = Preparer().fit(frame.iloc[training]).transform(frame)
+            points = Preparer().fit(frame.iloc[training]).prepare(frame)
             known = np.asarray(estimator.fit_predict(points[training]))
             found = known[pairwise_distances_argmin(points, points[training])]
         _, labels = np.unique(found, return_inverse=True)

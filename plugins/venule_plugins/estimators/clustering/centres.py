@@ -41,7 +41,7 @@ class CentreClusterer(ClusterMixin, PreparesInputs, ABC):  # type: ignore[misc]
         check_count("starts", self.starts, 1)
         check_count("seed", self.seed, 0)
         self.preparer_ = Preparer()
-        points = self.preparer_.fit_transform(X)
+        points = self.preparer_.fit_and_prepare(X)
         gain = self.preparer_.gain_
         spread = np.divide(1, gain, out=np.zeros_like(gain), where=gain > 0)
         self.weights_ = np.ones_like(spread) if self.standardise else spread
@@ -62,7 +62,7 @@ class CentreClusterer(ClusterMixin, PreparesInputs, ABC):  # type: ignore[misc]
     def points(self, X: Any) -> Floats:
         """New rows in the space where distances are measured, which ``centres_`` is in too."""
         check_is_fitted(self)
-        points: Floats = self.preparer_.transform(X) * self.weights_
+        points: Floats = self.preparer_.prepare(X) * self.weights_
         return points
 
 
