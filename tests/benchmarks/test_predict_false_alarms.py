@@ -10,7 +10,7 @@ from venule.studies.predict.metrics import Scoring
 from venule.studies.predict.uncertainty import Resampler
 from venule.studies.predict.validation import random_folds
 
-TRIALS = 200
+TRIALS, COVERAGE_TRIALS = 200, 600
 
 
 def ridge(X, y, new):
@@ -68,7 +68,7 @@ def test_two_methods_that_are_equally_good(learn, classes, patients, visits, rep
 @pytest.mark.parametrize("classes", [False, True], ids=["rmse", "auc"])
 def test_intervals_cover_the_score_on_new_patients(signal, classes):
     generator, name, found = np.random.default_rng(1), "auc" if classes else "rmse", []
-    for _ in range(TRIALS):
+    for _ in range(COVERAGE_TRIALS):
         X, y, ids = cohort(generator, 50, 2, signal, classes)
         resampler = resampler_for(generator, y, ids, classes, 3)
         predicted = validate(ridge, X, y, resampler.folds, classes)
@@ -79,5 +79,5 @@ def test_intervals_cover_the_score_on_new_patients(signal, classes):
         found.append(
             low <= (pairs.mean() if classes else np.mean((guess - truth) ** 2) ** 0.5) <= high
         )
-    print(f"\ncoverage: {100 * np.mean(found):.1f} % of {TRIALS}")
-    assert np.mean(found) >= 0.92
+    print(f"\ncoverage: {100 * np.mean(found):.1f} % of {COVERAGE_TRIALS}")
+    assert np.mean(found) >= 0.932  # 95 %, less two standard errors of this simulation

@@ -78,7 +78,8 @@ class Resampler:
         for place, name in enumerate(self.scoring.names):
             metric, count = METRICS[name], self._support(name, one.rows)
             value, error = self._estimate(one.scores[..., place], count)
-            reach = error * float(special.stdtrit(count - 1, 1 - _TAIL))
+            freedom = _freedom_of_squares(count) if name == "rmse" else count - 1
+            reach = error * float(special.stdtrit(freedom, 1 - _TAIL))
             low, high = value - reach, value + reach
             if metric.is_share and count:
                 # Resampling cannot show a kind of patient that the sample missed altogether.
@@ -121,3 +122,12 @@ class Resampler:
             overlap = min(overlap, folds * shifts.var(axis=1, ddof=1).mean())
         variance = shifts.mean(axis=1).var() + overlap
         return value, float(np.sqrt(variance * (count + 1) / (count - 1)))
+
+
+def _freedom_of_squares(count: int) -> float:
+    """Satterthwaite's degrees of freedom for the variance of ``count`` squared errors.
+
+    They are 2n / (kurtosis − 1), and the squares of normal errors have a kurtosis of 15. The
+    approximation is far too cautious below three, which is therefore the least.
+    """
+    return min(count - 1, max((count - 1) / 7, 3))
