@@ -1,10 +1,12 @@
 """``venule predict``: apply a saved estimator to a table, and write a CSV file."""
 
 import os
+import re
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, final
 
@@ -33,32 +35,48 @@ class Order:
 
     columns: Sequence[str]
     units: Sequence[str]
+    categories: Sequence[str]
     keep: Sequence[str]
     level: float | None
     reading: Sequence[str]
+    score: bool
+    patient: str | None
 
 
 def predict_file(
     saved: Path, table: Path, out: str | None, order: Order, *, overwrite: bool
 ) -> None:
     """Write the predictions to ``out``, to a new file if that is None, or to stdout for "-"."""
-    columns, units = _pairs("--column", order.columns), _pairs("--unit", order.units)
+    units = {name: _number_or_text(unit) for name, unit in _pairs("--unit", order.units).items()}
+    hints: dict[str, Any] = {
+        "columns": _pairs("--column", order.columns),
+        "units": units,
+        "categories": _categories(order.categories),
+        "keep": order.keep,
+    }
+    if order.patient is not None and not order.score:
+        raise InputError("--patient is for --score; to copy a column, use --keep")
     file = _table_file(table, order.reading)
     target = None if out == "-" else _destination(out, table, saved_file(saved), overwrite)
     predictor = load_predictor(saved)
     level = predictor.default_level if order.level is None else order.level
     predictor.card.margins.quantile(level)
-    with progress_bars():
-        scales = {name: _number_or_text(unit) for name, unit in units.items()}
-        result = predict(
-            predictor, file, columns=columns, units=scales, keep=order.keep, level=level
-        )
+    with progress_bars(), _naming_read_options():
+        if order.score:
+            from venule.studies.predict import validate
+
+            scored = validate(predictor, file, **hints, level=level, patient=order.patient)
+            result, lines = scored.predictions, [repr(scored)]
+        else:
+            result = predict(predictor, file, **hints, level=level)
+            lines = _account(predictor, result, level)
     if target is None:
         sys.stdout.buffer.writelines(csv_parts(result))
     else:
         _write(result, target)
     screen = terminal.console(stderr=target is None)
-    for line in _account(predictor, result, level) + ([f"Predictions: {target}"] if target else []):
+    lines += [*result.attrs["reading"], *_flagged(result)]
+    for line in [*lines, f"Predictions: {target}"] if target else lines:
         screen.print(line, soft_wrap=True)
 
 
@@ -70,6 +88,26 @@ def _pairs(option: str, texts: Sequence[str]) -> dict[str, str]:
             raise InputError(f"{option} {text}: write NAME=VALUE, once for each name")
         pairs[key] = value
     return pairs
+
+
+def _categories(texts: Sequence[str]) -> dict[str, dict[str, str]]:
+    found: dict[str, dict[str, str]] = {}
+    for text in texts:
+        if not (parts := re.fullmatch(r"(.+?):(.+)=(.*)", text)):
+            raise InputError(f"--category {text}: write INPUT:VALUE=VALUE, as in sex:1=male")
+        found.setdefault(parts[1].strip(), {})[parts[2]] = parts[3]
+    return found
+
+
+@contextmanager
+def _naming_read_options() -> Iterator[None]:
+    """The table reader offers its options as experiment files spell them."""
+    try:
+        yield
+    except InputError as error:
+        keys = "|".join(attrs.fields_dict(TableFile))
+        offered = re.sub(rf'\b({keys}) = (?:"([^"]*)"|(\w+))', r'--read "\1=\2\3"', str(error))
+        raise InputError(offered) from None
 
 
 def _number_or_text(text: str) -> str | float:
@@ -126,17 +164,20 @@ def _write(result: pd.DataFrame, target: Path) -> None:
 
 
 def _account(predictor: Predictor, result: pd.DataFrame, level: float) -> list[str]:
-    card, flags = predictor.card, Counter[str]()
-    for text, count in result["flags"].value_counts().items():
-        flags.update(dict.fromkeys(filter(None, str(text).split("; ")), count))
+    card = predictor.card
     sure = "The plausible classes" if card.classes else "The intervals"
-    lines = [
+    return [
         f'Predicted "{card.target}" for {counted(len(result), "row")} with {card.method}, which '
         f"scored {card.performance}.",
         f"{sure} should cover {percent(level)} of patients like those, on unflagged rows.",
         *(f"Caution: {caution}" for caution in card.cautions),
     ]
-    if flags:
-        lines.append(f"Flagged {counted(int((result['flags'] != '').sum()), 'row')}:")
-        lines += [f"  {text} ({count:,})" for text, count in flags.most_common(_MOST_FLAGS)]
-    return lines
+
+
+def _flagged(result: pd.DataFrame) -> list[str]:
+    flags = Counter[str]()
+    for text, count in result["flags"].value_counts().items():
+        flags.update(dict.fromkeys(filter(None, str(text).split("; ")), count))
+    heading = f"Flagged {counted(int((result['flags'] != '').sum()), 'row')}:"
+    lines = [f"  {text} ({count:,})" for text, count in flags.most_common(_MOST_FLAGS)]
+    return [heading, *lines] if lines else []

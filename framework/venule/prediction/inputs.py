@@ -14,8 +14,9 @@ from venule.tables import numbers, place
 
 _MARGIN = 0.1  # of the training range; fresh patients often fall just outside it
 _FAR = 3.0  # times the largest training value, or as many times below the smallest
-_SHIFTED = 1.5  # ratio of medians that suggests another unit, as 2.2 lb/kg or 2.54 cm/in do
-_LEAST_FOR_A_SHIFT = 5  # rows
+SHIFTED = 1.5  # ratio of medians that suggests another unit, as 2.2 lb/kg or 2.54 cm/in do
+LEAST_FOR_A_SHIFT = 5  # rows
+_CODES = {0, 1, 2}
 
 MISSING = "missing"
 UNSEEN = "unseen category"
@@ -65,13 +66,15 @@ class Input:
     """An input in training: its ``categories``, or else its ``spread``.
 
     ``spread`` is the least value, the 2.5th, 50th and 97.5th percentiles, and the greatest. It
-    leaves out strays, as one 999 would make everything up to it pass for familiar.
+    leaves out strays, as one 999 would make everything up to it pass for familiar. ``codes`` are
+    the two numbers, such as 0 and 1, of an input that had no others.
     """
 
     name: str
     unit: str = ""
     categories: tuple[str, ...] = ()
     spread: tuple[float, float, float, float, float] | None = None
+    codes: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, column: "pd.Series[Any]", unit: str) -> "Input":
@@ -80,7 +83,9 @@ class Input:
             return cls(str(column.name), categories=tuple(column.dropna().unique()))
         ordinary = column[column.between(*tails.ordinary_range(column.to_numpy()))]
         spread = np.percentile(ordinary, [0, 2.5, 50, 97.5, 100]).tolist()
-        return cls(str(column.name), unit, spread=tuple(spread))
+        values = set(ordinary.tolist())
+        codes = sorted(values) if len(values) == 2 and values <= _CODES and not unit else []
+        return cls(str(column.name), unit, spread=tuple(spread), codes=tuple(codes))
 
     def flags(self, column: "pd.Series[Any]") -> Iterator[tuple[str, Bools]]:
         """Each kind of doubt about these values, with the rows that it applies to."""
@@ -93,16 +98,16 @@ class Input:
         low, *_, high = self.spread
         implausible = (values > _FAR * high) & (low >= 0)
         implausible |= (values < low / _FAR) & (low > 0)
-        implausible |= given & self._is_shifted(values[given])
+        implausible |= given & self.is_shifted(values[given])
         yield UNIT, implausible
         yield OUTSIDE, outside(values, low, high)
 
-    def _is_shifted(self, values: Floats) -> bool:
+    def is_shifted(self, values: Floats) -> bool:
         """Whether the whole column looks rescaled, although single values might pass."""
-        if self.spread is None or len(values) < _LEAST_FOR_A_SHIFT:
+        if self.spread is None or len(values) < LEAST_FOR_A_SHIFT:
             return False
         _, low, middle, high, _ = self.spread
         median = float(np.median(values))
         if low <= 0 or low <= median <= high:
             return False
-        return not middle / _SHIFTED < median < middle * _SHIFTED
+        return not middle / SHIFTED < median < middle * SHIFTED

@@ -27,7 +27,8 @@ class Card:
     ``classes`` is empty for a number. Of two classes the second is the one looked for, and is
     predicted from a probability of ``threshold``. ``performance`` and ``cautions`` are sentences
     from the validation. ``aliases`` has the training table's own name for each renamed column.
-    ``target_range`` is that of a number in training.
+    ``target_range`` is that of a number in training. ``cutoff`` is a clinical one, with whether
+    the people to be found are below it.
     """
 
     method: str
@@ -42,6 +43,12 @@ class Card:
     cautions: tuple[str, ...]
     aliases: Mapping[str, str] = attrs.field(factory=dict)
     target_range: tuple[float, float] | None = None
+    cutoff: tuple[float, bool] | None = None
+
+    def is_patient(self, column: object) -> bool:
+        """Whether this is a name that the column of patients had in training."""
+        names = (self.patient, self.aliases.get(self.patient, self.patient)) if self.patient else ()
+        return str(column).strip().casefold() in map(str.casefold, names)
 
 
 @final

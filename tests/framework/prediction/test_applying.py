@@ -49,7 +49,7 @@ def test_columns_match_by_name_in_any_order_case_or_declared_unit(predictor, new
     pd.testing.assert_frame_equal(
         vn.predict(predictor, other, columns={"weight": "Mass"}), expected
     )
-    with pytest.raises(vn.InputError, match=r'(?s)no column "weight".*--column "weight=NAME"'):
+    with pytest.raises(vn.InputError, match=r'(?s)no column "weight".*--column "weight=Mass"'):
         vn.predict(predictor, other)
     with pytest.raises(vn.InputError, match="measure different things"):
         vn.predict(predictor, new, units={"weight": "cm"})
@@ -72,9 +72,14 @@ def test_each_odd_row_is_flagged_and_spoils_no_other(predictor):
     assert result["prediction"][0] == pytest.approx(70, abs=2)
 
 
-def test_a_column_in_pounds_is_flagged_even_where_a_value_could_pass(predictor, new):
+def test_a_column_that_looks_rescaled_is_refused_or_flagged_on_every_row(predictor, new):
     new["weight"] *= 2.2
     new.loc[0, "weight"] = 99
+    with pytest.raises(vn.InputError, match='--unit "weight=lb"'):
+        vn.predict(predictor, new)
+    flags = vn.predict(predictor, new, units={"weight": "kg"})["flags"]
+    assert flags.str.contains("check the unit").all()
+    new["weight"] *= 10  # no unit of mass explains this
     assert vn.predict(predictor, new)["flags"].str.contains("check the unit").all()
 
 

@@ -92,7 +92,7 @@ def read_cohort(
     ids = None if patient is None or patient is False else find_column(table, patient)
     if patient is None:
         ids = _unnamed_patients(table, [target.name, *reserved], alarms, precautions)
-    patients = np.arange(len(rows)) if ids is None else _patients(table, ids, rows)
+    patients = np.arange(len(rows)) if ids is None else patient_numbers(table, ids, rows)
     _check_size(table, target, truth, patients)
 
     roles = {find_column(table, target.name): "the target", ids: "the patient"}
@@ -163,7 +163,8 @@ def _unnamed_patients(
     return None
 
 
-def _patients(table: pd.DataFrame, name: Any, rows: Ints) -> Ints:
+def patient_numbers(table: pd.DataFrame, name: Any, rows: Ints) -> Ints:
+    """The patient of each of ``rows``, numbered from 0."""
     codes = read_categories(table[name]).codes[rows]
     if (codes < 0).any():
         where = place(table, int(rows[codes.argmin()]), name)

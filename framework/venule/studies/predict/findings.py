@@ -16,12 +16,13 @@ from venule.studies.predict import headline, insides, plots, tables
 from venule.studies.predict.evidence import BETTER, Evidence
 from venule.studies.predict.headline import shown
 from venule.studies.predict.insides import Blocks
-from venule.studies.predict.metrics import METRICS
+from venule.studies.predict.metrics import METRICS, Scoring
 from venule.studies.predict.options import Reference
 from venule.wording import counted, listed, percent, with_unit
 
 _SHORT_UNIT = 6  # characters that fit on the axes of four plots in a row
 _MOST_CLASSES_DRAWN = 4
+_Groups = list[tuple[tuple[str, ...], str]]  # the metrics of each table, with its caption
 
 
 def describe(
@@ -111,8 +112,10 @@ def _score_table(evidence: Evidence, metrics: Sequence[str], caption: str) -> Ta
 
 def _scores(evidence: Evidence) -> Blocks:
     cohort, scoring, score = evidence.cohort, evidence.request.scoring, evidence.request.score
-    sample, whole = f"{counted(len(scoring.truth), 'row')}, each taken as one patient,", ""
-    if cohort.patient is not None:
+    sample, whole = counted(evidence.patients, "patient"), ""
+    if cohort.patient is None:
+        sample = f"{counted(len(scoring.truth), 'row')}, each taken as one patient,"
+    elif len(scoring.truth) > evidence.patients:
         sample = f"{counted(len(scoring.truth), 'row')} of {counted(evidence.patients, 'patient')}"
         whole = f', with rows of the same "{cohort.patient}" kept together'
     blocks: Blocks = [
@@ -120,17 +123,9 @@ def _scores(evidence: Evidence) -> Blocks:
         "tuning and the choice of inputs saw training rows only. In brackets are 95 % intervals "
         "from resampling patients."
     ]
-    errors, shares = (
-        [name for name in scoring.names if (METRICS[name].high == 100) == percentages]
-        for percentages in (False, True)
-    )
-    if cohort.classes:
-        captions = _class_captions(evidence)
-    else:
-        captions = "Bias is the median of predicted minus measured.", _share_caption(evidence)
-        shares = [name for name in shares if scoring.relative or not METRICS[name].better]
-    pairs = zip((errors, shares), captions, strict=True)
-    blocks += [_score_table(evidence, metrics, caption) for metrics, caption in pairs if metrics]
+    for group, caption in _class_groups(evidence) if cohort.classes else _number_groups(scoring):
+        if metrics := [name for name in group if name in scoring.names]:
+            blocks.append(_score_table(evidence, metrics, caption))
     if not (cohort.classes or scoring.relative):
         blocks.append(f'P15, P30 and P50 are undefined, because "{cohort.target}" reaches zero.')
     limits = pd.DataFrame([evidence.limits(k, score) for k in evidence.ranking], evidence.ranking)
@@ -147,44 +142,57 @@ def _scores(evidence: Evidence) -> Blocks:
     return blocks
 
 
-def _share_caption(evidence: Evidence) -> str:
-    scoring, parts = evidence.request.scoring, []
-    if scoring.relative:
-        parts.append("P30 is the share of predictions within 30 % of the measured value.")
-    if scoring.cutoff:
-        parts.append(
+def _number_groups(scoring: Scoring) -> _Groups:
+    bias = "Bias is the median of predicted minus measured."
+    within = " P30 is the share of predictions within 30 % of the measured value."
+    return [
+        (("rmse", "mae", "r2"), "The root mean square error, the mean absolute error, and R²."),
+        (("bias", "p15", "p30", "p50"), bias + within) if scoring.relative else (("bias",), bias),
+        (
+            ("sensitivity", "specificity"),
             f"Found (sensitivity) is the share of the rows measured {scoring.cutoff} that are "
-            "predicted so too; specificity is the share of the others that are not."
-        )
-    return " ".join(parts)
+            "predicted so too; specificity is the share of the others that are not.",
+        ),
+    ]
 
 
-def _class_captions(evidence: Evidence) -> tuple[str, str]:
+def _class_groups(evidence: Evidence) -> _Groups:
     classes, threshold = evidence.cohort.classes, evidence.request.scoring.threshold
     if len(classes) > 2:
-        return (
-            "AUC is the mean of each class against the rest.",
-            "The likeliest class is predicted.",
+        caption = (
+            "AUC is the mean of each class against the rest. The likeliest class is predicted."
         )
-    return (
-        "The calibration gap is the mean probability minus the observed share; it should be 0, "
-        "and the slope 1. A slope below 1 means that the probabilities are too extreme.",
-        f'"{classes[1]}" is predicted where its probability is {threshold:g} or more.',
-    )
+        return [(("auc", "brier", "accuracy"), caption)]
+    return [
+        (("auc", "brier"), "An AUC of 0.5 is chance. A lower Brier score is better."),
+        (
+            ("calibration_gap", "calibration_slope"),
+            "The gap is the mean probability minus the observed share; it should be 0, and the "
+            "slope 1. A slope below 1 means that the probabilities are too extreme.",
+        ),
+        (
+            ("accuracy", "sensitivity", "specificity"),
+            f'"{classes[1]}" is predicted where its probability is {threshold:g} or more.',
+        ),
+    ]
 
 
 def _differences(evidence: Evidence) -> Blocks:
     pairs, leader, score = evidence.differences, evidence.contenders[0], evidence.request.score
-    wanted = [one == leader or other == evidence.constant for one, other in pairs.index]
+    title, method, against = _title(evidence, score), *map(pairs.index.get_level_values, (0, 1))
     blocks: Blocks = [
         "Each difference is paired: both methods are scored on the same resampled patients. That "
         "is sharper than comparing two intervals. The verdict rests on P, which is adjusted for "
         "the number of comparisons by Holm's method; the intervals are not.",
-        Table(
-            insides.differences_for_reading(evidence, pairs[wanted]),
-            f"{_title(evidence, score)} of the method minus that of the other.",
-        ),
     ]
+    floor = against == evidence.constant
+    for rows, dropped, caption in (
+        ((method == leader) & ~floor, "method", f"{title} of {leader} minus that of the other."),
+        (floor, "against", f"{title} of each method minus that of the constant."),
+    ):
+        if rows.any():
+            table = insides.differences_for_reading(evidence, pairs[rows].droplevel(dropped))
+            blocks.append(Table(table, caption))
     verdicts = pairs["verdict"].xs(evidence.constant, level="against")
     if hollow := [k for k, v in verdicts.items() if v == BETTER and k not in evidence.useful]:
         blocks.append(

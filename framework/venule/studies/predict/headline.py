@@ -1,6 +1,7 @@
 """The answer and the cautions, in words."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,34 +9,23 @@ from venule.datasets import data_cautions
 from venule.studies.agreement import CONFIDENCE
 from venule.studies.predict.evidence import BETTER, WORSE, Evidence
 from venule.studies.predict.metrics import METRICS
-from venule.wording import counted, listed
+from venule.wording import counted, listed, percent
 
+_MOST_NAMED = 3
 _FEW_PATIENTS = 30
 _FEW_IN_A_CLASS = 10
 _TOO_GOOD = 0.99  # R² or AUC
 
 
-def decimals(metric: str, size: float) -> int:
-    """How many decimals show a metric whose values are about ``size``."""
-    if METRICS[metric].high == 100:
-        return 1
-    if not METRICS[metric].in_target_unit:
-        return 2 if metric == "calibration_slope" else 3
-    return min(max(2 - math.floor(math.log10(size)), 0), 12) if size > 0 else 2
-
-
 def shown(evidence: Evidence, metric: str, *values: float, more: int = 0) -> list[str]:
     """Values of a metric as text, with the same decimals throughout a report."""
     size = 0.0 if evidence.cohort.classes else np.nanmin(evidence.intervals["value"][:, "mae"])
-    places = decimals(metric, max(size, 1e-4 * evidence.cohort.truth.std())) + more
-    return ["–" if math.isnan(v) else f"{v:z,.{places}f}".replace("-", "−") for v in values]
+    return METRICS[metric].shown(max(size, 1e-4 * evidence.cohort.truth.std()), values, more)
 
 
 def unit_of(evidence: Evidence, metric: str) -> str:
     """The unit of a metric."""
-    if METRICS[metric].high == 100:
-        return "%"
-    return evidence.cohort.unit if METRICS[metric].in_target_unit else ""
+    return METRICS[metric].unit(evidence.cohort.unit)
 
 
 def _scored(evidence: Evidence, label: str, metric: str) -> str:
@@ -68,22 +58,26 @@ def answer(evidence: Evidence) -> str:
             )
         return (
             f"{leader} has the best score for {what}, but is not clearly better than a constant: "
-            f"{performance(evidence, leader)}. Clearly better: {listed(evidence.useful)}."
+            f"{performance(evidence, leader)}. Clearly better: {_some(evidence.useful)}."
         )
     verdicts = evidence.differences["verdict"]
     others = [other for other in evidence.contenders[1:] if other not in evidence.unanswered]
-    sentences = [f"{leader} has the best score for {what}: {performance(evidence, leader)}."]
     if close := [other for other in others if verdicts[leader, other] != BETTER]:
-        sentences.append(f"Its lead over {listed(close)} is within noise.")
+        lead = f"Its lead over {_some(close)} is within noise"
     else:
-        rivals = listed([*others, "the constant"])
-        sentences.append(f"Its lead over {rivals} is more than noise.")
+        lead = f"Its lead over {_some([*others, 'the constant'])} is more than noise"
     if ahead := [other for other in evidence.unanswered if verdicts.get((leader, other)) == WORSE]:
-        sentences.append(f"But it is clearly beaten by {listed(ahead)}, on the rows without gaps.")
-    if _finds(evidence):
-        found = _scored(evidence, leader, "sensitivity")
-        sentences.append(f"Of the rows {sought(evidence)}, it finds {found}.")
-    return " ".join(sentences)
+        lead += f", but it is clearly beaten by {_some(ahead)}, on the rows without gaps"
+    elif _finds(evidence):
+        found = evidence.value(leader, "sensitivity")
+        lead += f", and it finds {percent(found / 100)} of the rows {sought(evidence)}"
+    return f"{leader} has the best score for {what}: {performance(evidence, leader)}. {lead}."
+
+
+def _some(labels: Sequence[str]) -> str:
+    if len(labels) <= _MOST_NAMED:
+        return listed(labels)
+    return f"{labels[0]} and {len(labels) - 1} other methods"
 
 
 def _finds(evidence: Evidence) -> bool:
@@ -108,15 +102,17 @@ def lasting_cautions(evidence: Evidence) -> list[str]:
 
 def cautions(evidence: Evidence) -> list[str]:
     """What to distrust, the gravest first."""
-    cohort = evidence.cohort
+    cohort, about_the_data = evidence.cohort, data_cautions(evidence.cohort.table)
+    skipped = [about_the_data.pop()] if cohort.table.attrs.get("skipped") else []
     return [
-        *data_cautions(cohort.table),
+        *about_the_data,
         *cohort.alarms,
         *cohort.precautions,
         *_about_the_winner(evidence),
         *_about_the_sample(evidence),
-        *cohort.cautions,
         *_about_the_methods(evidence),
+        *cohort.cautions,
+        *skipped,
     ]
 
 
@@ -132,8 +128,8 @@ def _about_the_winner(evidence: Evidence) -> list[str]:
         found.append("Do not rely on these predictions: the inputs are not shown to be of any use.")
     elif len(evidence.contenders) > 1:
         found.append(
-            f"{leader} was picked as the best of {len(evidence.contenders)} methods on the same "
-            "held-out rows that score it, which flatters its score. Confirm it on new patients."
+            f"{leader} was picked from {len(evidence.contenders)} methods by this score, which "
+            "flatters it. Confirm it on new patients."
         )
     if (p := evidence.shuffle_p) is not None and p > 1 - CONFIDENCE:
         few = evidence.request.shuffles < 19
@@ -155,9 +151,9 @@ def _about_the_sample(evidence: Evidence) -> list[str]:
     sides = {f'of class "{c}"': scoring.truth == k for k, c in enumerate(evidence.cohort.classes)}
     if scoring.cutoff:
         sides[sought(evidence)] = scoring.cutoff.beyond(scoring.truth)
-    for words, rows in sides.items():
-        if (count := len(np.unique(patients[rows]))) < _FEW_IN_A_CLASS:
-            found.append(f"The held-out rows {words} come from {counted(count, 'patient')}.")
+    counts = {words: len(np.unique(patients[rows])) for words, rows in sides.items()}
+    if rare := [f"{n} {words}" for words, n in counts.items() if n < _FEW_IN_A_CLASS]:
+        found.append(f"Few patients were held out: {listed(rare)}.")
     if validation.by_site:
         found.append(
             f"The intervals and verdicts describe new patients at these {validation.count} sites. "
@@ -170,8 +166,8 @@ def _about_the_methods(evidence: Evidence) -> list[str]:
     found = []
     if gaps := [f"{counted(n, 'row')} by {label}" for label, n in evidence.unanswered.items()]:
         found.append(
-            f"There is no prediction for {listed(gaps)}. Such a method is scored on the other rows "
-            "and ranked last. Judge it by the paired differences, which use the same rows for both."
+            f"There is no prediction for {listed(gaps)}. Such a method is ranked last; judge it "
+            "by the paired differences."
         )
     if stalled := [label for label, trial in evidence.trials.items() if not trial.converged]:
         found.append(f"Some fits of {listed(stalled)} did not converge.")

@@ -25,10 +25,10 @@ def differences_for_reading(evidence: Evidence, table: pd.DataFrame) -> pd.DataF
         for key in ("difference", "low", "high")
     )
     columns = {
+        "verdict": table["verdict"].tolist(),
         "difference": value,
         "95 % interval": [f"{a} to {b}" for a, b in zip(low, high, strict=True)],
         "P": ["< 0.001" if p < 0.001 else f"{p:.3f}" for p in table["p"]],
-        "verdict": table["verdict"].tolist(),
     }
     return pd.DataFrame(columns, table.index)
 

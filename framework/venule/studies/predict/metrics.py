@@ -1,6 +1,7 @@
 """Scores of held-out predictions, for many weightings of the rows at once."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from typing import Any, final
 
 import attrs
@@ -22,11 +23,24 @@ class Metric:
     low: float = -np.inf
     high: float = np.inf
     in_target_unit: bool = False
+    decimals: int = 3
 
     @property
     def is_share(self) -> bool:
         """Whether it counts the rows, or pairs of rows, that meet a condition."""
         return self.low == 0 and self.high in (1, 100)
+
+    def unit(self, of_target: str) -> str:
+        """Its own unit, given the target's."""
+        return "%" if self.high == 100 else of_target if self.in_target_unit else ""
+
+    def shown(self, size: float, values: Iterable[float], more: int = 0) -> list[str]:
+        """Values as text. In the target's unit, the decimals suit errors of about ``size``."""
+        places = self.decimals
+        if self.in_target_unit and size > 0:
+            places = min(max(2 - math.floor(math.log10(size)), 0), 12)
+        texts = (f"{value:z,.{places + more}f}" for value in values)
+        return [text.replace("-", "−").replace("nan", "–") for text in texts]
 
 
 METRICS = {
@@ -34,14 +48,14 @@ METRICS = {
     "mae": Metric("MAE", -1, 0, in_target_unit=True),
     "r2": Metric("R²", 1, high=1),
     "bias": Metric("Bias", 0, in_target_unit=True),
-    **{f"p{k}": Metric(f"P{k}", 1, 0, 100) for k in _PERCENTS},
+    **{f"p{k}": Metric(f"P{k}", 1, 0, 100, decimals=1) for k in _PERCENTS},
     "auc": Metric("AUC", 1, 0, 1),
     "brier": Metric("Brier score", -1, 0),
     "calibration_gap": Metric("Calibration gap", 0),
-    "calibration_slope": Metric("Calibration slope", 0),
-    "accuracy": Metric("Accuracy", 1, 0, 100),
-    "sensitivity": Metric("Sensitivity", 0, 0, 100),
-    "specificity": Metric("Specificity", 0, 0, 100),
+    "calibration_slope": Metric("Calibration slope", 0, decimals=2),
+    "accuracy": Metric("Accuracy", 1, 0, 100, decimals=1),
+    "sensitivity": Metric("Sensitivity", 0, 0, 100, decimals=1),
+    "specificity": Metric("Specificity", 0, 0, 100, decimals=1),
 }
 
 

@@ -75,7 +75,8 @@ class Evaluation(Result):
         rows = np.resize(tested, len(predicted))[whole]
         of_errors = Margins.of_classes if cohort.classes else Margins.of_numbers
         estimator, X = self.estimators[label], cohort.X
-        names = found_in(estimator, "kept_") or evidence.method(label).inputs
+        needed = getattr(estimator, "needs_", None) or found_in(estimator, "kept_")
+        names, cutoff = needed or evidence.method(label).inputs, evidence.request.scoring.cutoff
         card = Card(
             label,
             cohort.target,
@@ -89,6 +90,7 @@ class Evaluation(Result):
             tuple(headline.lasting_cautions(evidence)),
             cohort.table.attrs["aliases"],
             None if cohort.classes else ordinary_range(cohort.truth),
+            (cutoff.value, cutoff.below) if cutoff else None,
         )
         return Predictor(estimator, card)
 

@@ -14,7 +14,7 @@ from venule.tables import place
 
 Task = Literal["number", "class"]
 MOST_CLASSES = 20
-_NO_CLASS = ("na", "n/a", "#n/a", "nan", "null", "missing", "?")
+NO_CLASS = ("na", "n/a", "#n/a", "nan", "null", "missing", "?")
 _YES = ("yes", "y", "true", "positive", "pos", "present", "+", "是")
 
 
@@ -43,7 +43,7 @@ def read_target(
     labels: list[Label]
     if task != "number" and holds_text(column):
         spelt = read_categories(column)
-        labels = sorted(c for c in spelt.categories if c.casefold() not in _NO_CLASS)
+        labels = sorted(c for c in spelt.categories if c.casefold() not in NO_CLASS)
         codes = spelt.set_categories(labels).codes
     else:
         values = read_numbers(frame, name)

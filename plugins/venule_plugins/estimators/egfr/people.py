@@ -28,10 +28,6 @@ _MEASURES = {
 # Creatinine in mg/L or mmol/L, and pounds, can pass row by row. Their medians are outside these.
 _USUAL_MEDIANS = {"creatinine": (0.3, 5.0), "weight": (0.0, 125.0)}
 _LEAST_FOR_A_MEDIAN = 5  # rows
-_SEXES = {
-    "female": "f female woman women girl fem w weiblich femme féminin femenino mujer 女 女性",
-    "male": "m male man men boy männlich homme masculin masculino hombre 男 男性",
-}
 
 
 @final
@@ -42,6 +38,7 @@ class People:
     ``names`` maps a measure to its column, where that has another name. A unit in the table's
     header is converted. ``youngest`` is the lowest age that the equation is meant for. If
     ``wary``, a column with no declared unit must have a median that is usual in the assumed one.
+    ``read`` collects the columns that were asked for.
     """
 
     table: pd.DataFrame
@@ -50,6 +47,7 @@ class People:
     sex_codes: Mapping[str, Any] | None
     youngest: float
     wary: bool
+    read: set[str] = attrs.field(factory=set, init=False)
 
     def __attrs_post_init__(self) -> None:
         for measure in self.names:
@@ -109,6 +107,7 @@ class People:
                 f'give it: columns = {{ {measure} = "…" }}'
             )
             raise InputError(f"{error}\n{hint}") from None
+        self.read.add(str(name))
         return columns.select(self.table, [str(name)])[0]
 
     def _measure(self, measure: str, declared: str | None = None) -> Floats:
@@ -148,7 +147,7 @@ def sample_people(
     ranges = {"age": (30, 80), "cystatin": (0.6, 3), "weight": (50, 100), "height": (150, 190)}
     table = pd.DataFrame({name: np.linspace(*ends, 60) for name, ends in ranges.items()})
     table["creatinine"] = np.linspace(0.6, 4, 60) / _factor(creatinine_unit or "mg/dL", "mg/dL")
-    table["sex"] = [*(sex_codes.values() if sex_codes else _SEXES)] * 30
+    table["sex"] = [*(sex_codes.values() if sex_codes else columns.SEXES)] * 30
     return table.rename(columns=names)
 
 
@@ -164,7 +163,7 @@ def _factor(unit: str, wanted: str) -> float:
 def _sex_meanings(codes: Mapping[str, Any] | None) -> dict[str, str]:
     """The sex that each spelling stands for. No number has one, as codings differ."""
     if codes is None:
-        return {word: sex for sex, words in _SEXES.items() for word in words.split()}
+        return {word: sex for sex, words in columns.SEXES.items() for word in words.split()}
     meanings = {columns.spelling(code): sex for sex, code in codes.items()}
     if sorted(meanings.values()) != ["female", "male"]:
         raise InputError(

@@ -45,14 +45,11 @@ def test_contradictions_are_refused(clinic, keys, message):
         run([], clinic, **keys)
 
 
-def test_mass_and_moles_need_a_factor(clinic):
-    predictor = run([], clinic, units={"creatinine": "umol/l"}).predictor
-    other = clinic.assign(creatinine=clinic["creatinine"] / 88.4)
-    other.attrs = {"units": {"creatinine": "mg/dL"}}
-    with pytest.raises(vn.InputError, match=r"molar mass\.\n.*from mg/dL to µmol/L"):
-        vn.predict(predictor, other)
-    converted = vn.predict(predictor, other, units={"creatinine": 88.4})["prediction"]
-    assert list(converted) == pytest.approx(list(vn.predict(predictor, clinic)["prediction"]))
+def test_a_saved_equation_needs_only_its_own_inputs(clinic, tmp_path):
+    cv = run(["ckd-epi-2021"], clinic, final="ckd-epi-2021", units={"creatinine": "umol/l"})
+    cv.save(tmp_path / "equation.skops")
+    man = {"age": 50, "sex": "M", "creatinine (mg/dL)": 1.0}
+    assert vn.predict(tmp_path, man)["prediction"].tolist() == pytest.approx([91.6915])
 
 
 def test_an_equation_with_gaps_is_not_passed_over_in_silence(clinic):

@@ -1,0 +1,170 @@
+"""Score a saved estimator on other patients, in whom the target was measured."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, final
+
+import numpy as np
+import pandas as pd
+
+from venule.contracts.findings import Findings, Plot, Result, Section, Table
+from venule.datasets import data_cautions
+from venule.errors import InputError
+from venule.estimation import columns as reading
+from venule.prediction import Predictor, load_predictor
+from venule.prediction.answers import answered
+from venule.prediction.applying import answer_table
+from venule.prediction.identifiers import names_patients
+from venule.prediction.inputs import Input, read_categories
+from venule.prediction.matching import Hints, match
+from venule.prediction.predictor import Card
+from venule.studies.agreement import Agreement, draw_agreement
+from venule.studies.predict.cohort import LEAST_PATIENTS, patient_numbers
+from venule.studies.predict.metrics import METRICS, Cutoff, Scoring
+from venule.studies.predict.target import NO_CLASS
+from venule.studies.predict.uncertainty import Resampler
+from venule.tables import TableLike, as_table, find_column, place
+from venule.wording import counted, percent, with_unit
+
+_SHORTFALL = 2  # standard errors by which coverage must miss its level to be pointed out
+
+
+def validate(
+    saved: Predictor | str | os.PathLike[str],
+    table: TableLike | str,
+    *,
+    columns: Mapping[str, str] | None = None,
+    units: Mapping[str, str | float] | None = None,
+    categories: Mapping[str, Mapping[Any, Any]] | None = None,
+    keep: Sequence[str] = (),
+    level: float | None = None,
+    patient: str | None = None,
+) -> "ExternalScores":
+    """Apply an estimator as `venule.predict` does, and score it on the rows that have the target.
+
+    ``columns``, ``units`` and ``categories`` may also name the target. ``patient`` is the column
+    that says whose a row is; by default, the one of training or one named like "id".
+    """
+    predictor = saved if isinstance(saved, Predictor) else load_predictor(saved)
+    card, frame = predictor.card, as_table(table)
+    level = predictor.default_level if level is None else level
+    target = Input(card.target, card.unit, tuple(map(str, card.classes)))
+    hints = Hints(columns or {}, units or {}, categories or {})
+    matched = match([*card.inputs, target], card.aliases, frame, hints)
+    predictions = answer_table(predictor, table, frame, matched, keep, level)
+    measured, source = matched.values[card.target], matched.sources[card.target]
+    if card.classes:
+        measured = _known_classes(card, measured, frame[source])
+        truth = measured.cat.codes.to_numpy(dtype=np.int64)
+        predicted = predictions[[f"probability {c}" for c in card.classes]].to_numpy()
+    else:
+        truth, predicted = measured.to_numpy(), predictions["prediction"].to_numpy()
+    rows = np.flatnonzero(measured.notna().to_numpy() & answered(predicted))
+    ids = _patient_column(card, frame) if patient is None else find_column(frame, patient)
+    patients = np.arange(len(rows)) if ids is None else patient_numbers(frame, ids, rows)
+    if (count := len(np.unique(patients))) < LEAST_PATIENTS:
+        raise InputError(
+            f"{place(frame, column=source)}: too few patients; {count} have a value and a "
+            f"prediction, and a score needs {LEAST_PATIENTS}"
+        )
+    cutoff = Cutoff(*card.cutoff) if card.cutoff else None
+    scoring = Scoring(truth[rows], len(card.classes), cutoff, card.threshold, truth[rows].min() > 0)
+    resampler = Resampler(scoring, patients, np.zeros((1, len(rows)), dtype=np.int64), seed=0)
+    scores = resampler.intervals(resampler.resample(predicted[None, rows])).rename_axis("metric")
+    predictions = predictions.rename(columns={"measured": "measured (given)"})
+    predictions.insert(len(predictions.columns) - 1, "measured", measured.array)
+    return ExternalScores(card, scores, predictions, rows, count, level, data_cautions(frame))
+
+
+def _known_classes(card: Card, measured: "pd.Series[Any]", given: "pd.Series[Any]") -> Any:
+    """The target with just the classes of training, in their order."""
+    names = [str(label) for label in card.classes]
+    codes, spellings = reading.categories(measured)
+    other = ~np.isin(spellings, ["", *NO_CLASS, *map(str.casefold, names)])[codes]
+    reading.refuse(given, other, f"is not a class of training; those are {', '.join(names)}")
+    return pd.Series(read_categories(measured, names).set_categories(names), measured.index)
+
+
+def _patient_column(card: Card, frame: pd.DataFrame) -> Any:
+    """The id column with the fewest different values, if some of them repeat."""
+    found = [name for name in frame if card.is_patient(name) or names_patients(name)]
+    repeating = [name for name in found if frame[name].dropna().duplicated().any()]
+    return min(repeating, key=lambda name: frame[name].nunique(), default=None)
+
+
+@final
+class ExternalScores(Result):
+    """How a saved estimator did on another table.
+
+    Attributes:
+        scores: Each metric's value, with its 95 % limits from resampling patients.
+        predictions: What `venule.predict` gives, with the ``measured`` target.
+        coverage: The share of scored rows whose interval, or plausible classes, held the target.
+    """
+
+    def __init__(
+        self,
+        card: Card,
+        scores: pd.DataFrame,
+        predictions: pd.DataFrame,
+        rows: Any,
+        patients: int,
+        level: float,
+        notes: Sequence[str],
+    ) -> None:
+        self.scores, self.predictions = scores, predictions
+        self._card, self._patients, self._level, self._notes = card, patients, level, notes
+        scored = self._scored = predictions.iloc[rows]
+        if card.classes:
+            pairs = zip(scored["measured"], scored["plausible"], strict=True)
+            self.coverage = float(np.mean([f" or {c} or " in f" or {s} or " for c, s in pairs]))
+        else:
+            self.coverage = float(
+                scored["measured"].between(scored["lower"], scored["upper"]).mean()
+            )
+
+    def findings(self) -> Findings:
+        card, shown = self._card, self._shown()
+        title = METRICS["auc" if card.classes else "rmse"].title
+        value, limits = shown.iloc[0]
+        unit = "" if card.classes else card.unit
+        answer = (
+            f"On these {counted(self._patients, 'patient')}, {card.method} has an {title} of "
+            f"{f'{value} {unit}'.strip()} (95 % interval {limits}), and its "
+            f"{'plausible classes' if card.classes else 'intervals'} hold "
+            f"{percent(self.coverage)} of the measured values. In its own study it had "
+            f"{card.performance}."
+        )
+        blocks: list[Table | Plot] = [Table(shown, "The intervals come from resampling patients.")]
+        if not card.classes:
+            pairs = Agreement(*self._scored[["measured", "prediction"]].to_numpy().T)
+            sides = {card.method: pairs}, {card.method: card.unit}, "measured", "predicted"
+            blocks.append(Plot(partial(draw_agreement, *sides), "Predicted against measured."))
+        summary = {"scores": self.scores.to_dict("index"), "coverage": self.coverage}
+        tables = {"scores": self.scores, "predictions": self.predictions}
+        return Findings(answer, self._cautions(), [Section("Scores", blocks)], summary, tables)
+
+    def _shown(self) -> pd.DataFrame:
+        rows, size = {}, 0.0 if self._card.classes else self.scores["value"]["mae"]
+        for name, values in self.scores.dropna(subset="value").iterrows():
+            metric = METRICS[str(name)]
+            value, low, high = metric.shown(size, values)
+            rows[with_unit(metric.title, metric.unit(self._card.unit))] = value, f"{low} to {high}"
+        table = pd.DataFrame.from_dict(rows, orient="index", columns=["value", "95 % interval"])
+        return table.rename_axis("metric")
+
+    def _cautions(self) -> list[str]:
+        found, level = [], self._level
+        if self.coverage < level - _SHORTFALL * (level * (1 - level) / self._patients) ** 0.5:
+            found.append(f"Its uncertainty is understated here: it should cover {percent(level)}.")
+        if flagged := int((self._scored["flags"] != "").sum()):
+            found.append(f"The scores include {counted(flagged, 'flagged row')}.")
+        if left := len(self.predictions) - len(self._scored):
+            found.append(f"Left out for having no target or no prediction: {counted(left, 'row')}.")
+        return [*self._card.cautions, *found, *self._notes]
+
+    def __repr__(self) -> str:
+        findings = self.findings()
+        doubts = (f"- {caution}" for caution in findings.cautions)
+        return "\n".join([findings.answer, *doubts, self._shown().rename_axis(None).to_string()])

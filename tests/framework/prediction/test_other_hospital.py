@@ -1,0 +1,149 @@
+"""Train on one hospital's table, and predict on another's names, units and spellings."""
+
+import re
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from sklearn.pipeline import make_pipeline
+
+import venule as vn
+from venule.estimation import Preparer
+from venule.prediction import save_predictor
+
+INPUTS = ["sex", "age", "height", "weight", "creatinine", "urea"]
+NAMES = dict(zip(INPUTS, ["性别", "年龄", "身高", "Wt", "血肌酐", "BUN"], strict=True))
+UNITS = {"身高": "m", "Wt": "lb", "血肌酐": "mg/dL", "BUN": "mg/dL"}
+
+
+def train(table, estimator="svr", target="gfr", **keys):
+    keys = {"inputs": INPUTS, "folds": 2, "repeats": 1, "final": "m", "jobs": 1, **keys}
+    return vn.evaluate({"m": estimator}, table, target=target, **keys).predictor
+
+
+@pytest.fixture(scope="module")
+def first():
+    return vn.dataset("kidney-clinic", patients=200, seed=1)
+
+
+@pytest.fixture(scope="module")
+def predictor(first):
+    return train(first, below=60)
+
+
+@pytest.fixture(scope="module")
+def clean():
+    return vn.dataset("kidney-clinic", patients=80, seed=2)
+
+
+@pytest.fixture
+def other(clean):
+    scales = {"height": 0.01, "weight": 1 / 0.45359237, "creatinine": 1 / 88.4, "urea": 2.8014}
+    table = clean.assign(**{name: clean[name] * scale for name, scale in scales.items()})
+    table["sex"] = np.where(clean["sex"] == "female", "女", "男")
+    table = table[["gfr", *INPUTS[::-1], "albumin"]].rename(columns=NAMES)
+    table.attrs = {}
+    return table
+
+
+def assert_as_clean(found, predictor, clean):
+    expected = vn.predict(predictor, clean)["prediction"]
+    assert list(found["prediction"]) == pytest.approx(list(expected), rel=1e-7)
+
+
+def test_units_in_the_names_of_a_frame_are_converted(predictor, clean, other):
+    headed = other.rename(columns={name: f"{name} ({unit})" for name, unit in UNITS.items()})
+    with pytest.raises(vn.InputError, match=r'for urea: .*\n.*\(BUN\): --unit "urea=0\.35696'):
+        vn.predict(predictor, headed, columns=NAMES)
+    found = vn.predict(predictor, headed, columns=NAMES, units={"urea": 1 / 2.8014})
+    assert_as_clean(found, predictor, clean)
+    assert "血肌酐 (mg/dL) × 88.4 to µmol/L" in found.attrs["reading"][0]
+
+
+@pytest.mark.parametrize("units_in_training", [True, False])
+def test_the_first_option_that_each_refusal_offers_is_right(
+    units_in_training, first, clean, other, cli, tmp_path
+):
+    table = first.copy()
+    table.attrs = first.attrs if units_in_training else {}
+    save_predictor(train(table), tmp_path / "m.skops")
+    other.to_csv(tmp_path / "b.csv", index=False)
+    command = ["predict", tmp_path, tmp_path / "b.csv", "--out", tmp_path / "p.csv"]
+    command += [f"--column={name}={own}" for name, own in NAMES.items()]
+    refusal = cli(*command)
+    assert (refusal.status, (tmp_path / "p.csv").exists()) == (1, False)
+    offered = re.findall(r'add one of these\n.*: (--unit ".*?")', refusal.err)
+    assert cli(*command, *shlex.split(" ".join(offered))).status == 0
+    assert_as_clean(pd.read_csv(tmp_path / "p.csv"), tmp_path, clean)
+
+
+def test_all_missing_columns_are_named_and_only_sure_ones_guessed(predictor, other):
+    other.attrs["units"] = UNITS
+    with pytest.raises(vn.InputError) as refusal:
+        vn.predict(predictor, other)
+    guesses = dict(re.findall(r'--column "(\w+)=(\w+)"', str(refusal.value)))
+    assert guesses == NAMES | {"age": "NAME", "urea": "NAME"}
+
+
+def test_sicker_patients_without_units_are_not_taken_for_another_unit(predictor, clean):
+    sick = clean[clean["gfr"] < 45].drop(columns="urea").assign(urea=9.0)
+    sick.attrs = {}
+    assert "creatinine in µmol/L" in vn.predict(predictor, sick).attrs["reading"][0]
+
+
+def test_codes_need_their_meaning(first, predictor, clean):
+    coded = clean.assign(sex=np.where(clean["sex"] == "female", 2, 1))
+    with pytest.raises(vn.InputError, match='--category "sex:1=VALUE" --category "sex:2=VALUE"'):
+        vn.predict(predictor, coded)
+    with pytest.raises(vn.InputError, match='did you mean "male"'):
+        vn.predict(predictor, coded, categories={"sex": {1: "mael"}})
+    meanings = {"sex": {1: "male", 2: "Female"}}
+    assert_as_clean(vn.predict(predictor, coded, categories=meanings), predictor, clean)
+
+    binary = train(first.assign(sex=(first["sex"] == "male").astype(int)))
+    for table in coded, clean:
+        with pytest.raises(vn.InputError, match="training had 0 and 1"):
+            vn.predict(binary, table)
+    found = vn.predict(binary, coded, categories={"sex": {1: 1, 2: 0}})
+    assert_as_clean(found, predictor, clean)
+
+
+def test_scores_on_another_table(predictor, clean):
+    table = clean.assign(measured=clean["gfr"].mask(clean.index < 5)).drop(columns="gfr")
+    scored = vn.validate(predictor, table, columns={"gfr": "measured"})
+    given = vn.predict(predictor, clean)[5:]
+    truth, value = clean["gfr"][5:], scored.scores["value"]
+    assert value["rmse"] == pytest.approx(np.sqrt(np.mean((given["prediction"] - truth) ** 2)))
+    assert value["sensitivity"] == pytest.approx(
+        100 * (given["prediction"] < 60)[truth < 60].mean()
+    )
+    assert scored.coverage == truth.between(given["lower"], given["upper"]).mean()
+    assert "On these 75 patients" in repr(scored)
+    assert len(scored.plot()) == 1
+    assert "On these 80 patients" in repr(vn.validate(predictor, pd.concat([clean, clean])))
+
+
+def test_scores_of_classes_from_the_command(first, clean, cli, tmp_path):
+    low = first.assign(low=np.where(first["gfr"] < 60, "yes", "no"))
+    save_predictor(train(low, "logistic", "low"), tmp_path / "m.skops")
+    table = clean.assign(low=np.where(clean["gfr"] < 60, "是", "否"))
+    table.to_csv(tmp_path / "b.csv", index=False)
+    ran = cli("predict", tmp_path, tmp_path / "b.csv", "--score", "--out", tmp_path / "p.csv")
+    chance = pd.read_csv(tmp_path / "p.csv")["probability yes"].to_numpy()
+    auc = np.greater.outer(chance[clean["gfr"] < 60], chance[clean["gfr"] >= 60]).mean()
+    assert f"an AUC of {auc:.3f}" in ran.out
+    table.loc[3, "low"] = "maybe"
+    with pytest.raises(vn.InputError, match='"maybe" is not a class of training'):
+        vn.validate(tmp_path, table)
+
+
+@pytest.mark.parametrize(
+    "setting", [{"transform_output": "pandas"}, {"enable_metadata_routing": True}]
+)
+def test_the_global_settings_of_scikit_learn_change_nothing(setting, first, clean):
+    pipeline = make_pipeline(Preparer(), vn.estimator("pca", estimator="svr"))
+    with sklearn.config_context(**setting):
+        found = vn.predict(train(first, pipeline, patient="patient"), clean)
+    assert_as_clean(found, train(first, pipeline, patient="patient"), clean)
