@@ -56,12 +56,6 @@ def _check_spread(name: str, centre: float, spread: float) -> None:
         raise InputError(f"the centre must be finite and {name} above 0, not {centre}, {spread}")
 
 
-def _standard_normal(low: float, high: float) -> Any:
-    from scipy import stats  # slow to import, and a uniform range does not need it
-
-    return stats.norm() if (low, high) == (-math.inf, math.inf) else stats.truncnorm(low, high)
-
-
 @final
 @attrs.frozen
 class Uniform(Distribution):
@@ -120,23 +114,35 @@ class Normal(Distribution):
     low: float = -math.inf
     high: float = math.inf
 
+    @property
+    def truncated(self) -> bool:
+        """Whether either end is finite."""
+        return math.isfinite(self.low) or math.isfinite(self.high)
+
     @cached_property
     def _standard(self) -> Any:
-        return _standard_normal((self.low - self.mean) / self.sd, (self.high - self.mean) / self.sd)
+        from scipy.stats import truncnorm  # slow to import and to call, so only where it is needed
+
+        return truncnorm((self.low - self.mean) / self.sd, (self.high - self.mean) / self.sd)
 
     def quantile(self, share: Floats) -> Floats:
-        value: Floats = self.mean + self.sd * self._standard.ppf(share)
-        return np.clip(value, self.low, self.high)
+        from scipy.special import ndtri
+
+        score: Floats = self._standard.ppf(share) if self.truncated else ndtri(share)
+        return np.clip(self.mean + self.sd * score, self.low, self.high)
 
     def cdf(self, value: Floats) -> Floats:
-        return np.asarray(self._standard.cdf((value - self.mean) / self.sd))
+        from scipy.special import ndtr
+
+        score = (value - self.mean) / self.sd
+        return np.asarray(self._standard.cdf(score) if self.truncated else ndtr(score))
 
     def check(self) -> None:
         _check_spread("sd", self.mean, self.sd)
         _check_range(self.low, self.high, finite=False)
 
     def __str__(self) -> str:
-        cut = f", cut to {self.low:g} to {self.high:g}" if np.isfinite(self.support).any() else ""
+        cut = f", cut to {self.low:g} to {self.high:g}" if self.truncated else ""
         return f"normal, mean {self.mean:g}, sd {self.sd:g}{cut}"
 
 

@@ -20,7 +20,7 @@ until every output reaches the target or the budget is spent. Departures:
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import final
 
@@ -127,8 +127,9 @@ class AsPce(Surrogate):
         )
         return attrs.evolve(found, remarks=(missed, *found.remarks))
 
-    def _fit(self, points: Points, targets: Floats, to_beat: float) -> Fit:
-        validation = cross_validate(self._select, points, targets, to_beat)
+    def _fit(self, choices: Sequence[Points], targets: Floats) -> Fit:
+        validation = cross_validate(self._select, choices, targets)
+        points = validation.points
         if len(points) > 2 * SELECTION_RUNS:
             terms = validation.fits[0].terms
         else:

@@ -1,7 +1,7 @@
 """Generalised polynomial chaos: least squares on every term up to a degree."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import final
 
@@ -62,12 +62,15 @@ class GPce(Surrogate):
         def regress(points: Points) -> Regression:
             return Regression(points, terms)
 
-        def fit(points: Points, targets: Floats, _to_beat: float) -> Fit:
+        def fit(points: Points, targets: Floats) -> Fit:
             regression = regress(points)
             polynomial = Polynomial(terms, regression.solve(targets))
             errors = leave_one_out(targets - polynomial(points), regression.leverage)
             return Fit(polynomial, regression, errors, targets)
 
+        def best_fit(choices: Sequence[Points], targets: Floats) -> Fit:
+            return min((fit(points, targets) for points in choices), key=lambda one: one.box_error)
+
         return analyse_design(
-            design, fit, "a higher degree, a larger budget or sparse-pce", generator
+            design, best_fit, "a higher degree, a larger budget or sparse-pce", generator
         )

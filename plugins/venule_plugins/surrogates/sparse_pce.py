@@ -6,7 +6,7 @@ is fitted to all the runs, and the polynomials are averaged: terms that only one
 thereby shrunk, which is what lowers the error on rough functions.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import final
 
 import attrs
@@ -51,11 +51,11 @@ class SparsePce(Surrogate):
         return analyse_design(design, _fit, "a larger budget or narrower ranges", generator)
 
 
-def _fit(points: Points, targets: Floats, to_beat: float) -> Fit:
-    validation = cross_validate(pursue, points, targets, to_beat)
+def _fit(choices: Sequence[Points], targets: Floats) -> Fit:
+    validation = cross_validate(pursue, choices, targets)
+    points = validation.points
     terms, *others = (fit.terms for fit in validation.fits)
-    beaten = (validation.errors**2).mean(axis=0).sum() >= to_beat
-    if len(points) <= 2 * SELECTION_RUNS and not beaten:
+    if len(points) <= 2 * SELECTION_RUNS:
         terms = pursue(points, components(targets), terms)
     regression = Regression(points, terms)
     members = [Polynomial(terms, regression.solve(targets))]

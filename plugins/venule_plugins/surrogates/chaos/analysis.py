@@ -1,7 +1,7 @@
 """From a design and a way of fitting to an `Analysis`: indices, verdicts and a predictor."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import final
 
@@ -20,8 +20,8 @@ from venule_plugins.surrogates.chaos.indices import index_bounds, pair_indices
 from venule_plugins.surrogates.design import Design
 from venule_plugins.surrogates.outputs import TOO_WIDE, Scale, widest
 
-Fitter = Callable[[Points, Floats, float], Fit]
-"""Fits (n, points) targets. It may hurry once it cannot beat the given mean squared error."""
+Fitter = Callable[[Sequence[Points], Floats], Fit]
+"""Fits (n, points) targets, given the runs in each of several bases, in the one that suits them."""
 
 TRUSTED_Q2 = 0.9
 _NOTABLY_WIDE = 0.2
@@ -74,7 +74,7 @@ def analyse_design(
     design: Design, fitter: Fitter, remedy: str, generator: np.random.Generator
 ) -> Analysis:
     """Fit each output in the basis that suits it best. ``remedy`` is advice for a poor fit."""
-    choices = {basis: basis.at(design.values) for basis in bases(design.laws)}
+    choices = {basis.at(design.values): basis for basis in bases(design.laws)}
     inputs = len(design.laws)
     lost = len(design) < design.spent
     extrapolates = lost or not all(isinstance(law, Uniform) for law in design.laws)
@@ -85,13 +85,13 @@ def analyse_design(
             scale = Scale.of(output)
             if scale.constant:
                 nothing = Polynomial(constant_term(inputs), np.empty((1, 0)))
-                expansions[name] = Expansion(next(iter(choices)), nothing, scale)
+                expansions[name] = Expansion(next(iter(choices.values())), nothing, scale)
                 pairs = np.where(np.eye(inputs), 0, np.nan)
                 indices[name] = attrs.evolve(scale.undefined(inputs), pairs=pairs)
             else:
                 targets = scale.apply(output)
-                basis, fit = _best_fit(choices, fitter, targets)
-                expansions[name] = Expansion(basis, fit.polynomial, scale)
+                fit = fitter(list(choices), targets)
+                expansions[name] = Expansion(choices[fit.regression.points], fit.polynomial, scale)
                 others = alternatives(fit, targets, generator) if extrapolates else []
                 found = scale.indices(*index_bounds(fit, targets, others))
                 indices[name] = _judge(found, fit, targets, remedy, extrapolates, too_wide)
@@ -103,18 +103,6 @@ def analyse_design(
     if lost:
         meaning += " Where runs were lost, the polynomial is extended from those that were kept."
     return Analysis(indices, "box", meaning, Predictor(expansions))
-
-
-def _best_fit(
-    choices: Mapping[Basis, Points], fitter: Fitter, targets: Floats
-) -> tuple[Basis, Fit]:
-    (basis, points), *others = choices.items()
-    best = basis, fitter(points, targets, math.inf)
-    for basis, points in others:
-        fit = fitter(points, targets, best[1].box_error)
-        if fit.box_error < best[1].box_error:
-            best = basis, fit
-    return best
 
 
 def _judge(

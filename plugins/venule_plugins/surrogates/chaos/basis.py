@@ -6,6 +6,7 @@ A set of p terms is a (p, d) array of degrees, and its first row is the constant
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Literal, final
 
 import attrs
@@ -39,6 +40,8 @@ def _recurrence(law: Distribution, kind: Coordinate) -> Floats:
     k = np.arange(1.0, MAX_DEGREE + 1)
     if kind == "score":
         return np.array([0 * k, np.sqrt(k)])
+    if kind == "value" and isinstance(law, Normal) and not law.truncated:
+        return np.array([0 * k + law.mean, law.sd * np.sqrt(k)])
     if kind == "share" or isinstance(law, Uniform):
         low, high = (law.low, law.high) if kind == "value" and isinstance(law, Uniform) else (0, 1)
         return np.array([0 * k + (low + high) / 2, (high - low) / 2 * k / np.sqrt(4 * k**2 - 1)])
@@ -88,8 +91,9 @@ def bases(laws: Sequence[Distribution]) -> list[Basis]:
 
     wanted: tuple[Coordinate, ...] = ("score", "value", "share")
     choices = dict.fromkeys(tuple(nearest(law, kind) for law in laws) for kind in wanted)
+    rows = cache(lambda place, kind: _recurrence(laws[place], kind))  # the bases share many
     return [
-        Basis(tuple(laws), kinds, np.array(list(map(_recurrence, laws, kinds))))
+        Basis(tuple(laws), kinds, np.array([rows(*each) for each in enumerate(kinds)]))
         for kinds in choices
     ]
 
@@ -144,9 +148,9 @@ class Points:
         """The number of inputs, d."""
         return len(self.coordinates)
 
-    def evaluate(self, terms: Terms) -> Floats:
+    def evaluate(self, terms: Terms, precision: type = float) -> Floats:
         """Each term at each point, (p, n)."""
-        out = np.empty((len(terms), len(self)))
+        out = np.empty((len(terms), len(self)), precision)
         _products(self.coordinates, self.recurrence, np.ascontiguousarray(terms), out)
         return out
 
@@ -170,11 +174,11 @@ class Points:
             out += block @ targets[rows]
         return out
 
-    def batches(self, terms: Terms) -> Iterator[Floats]:
+    def batches(self, terms: Terms, precision: type = float) -> Iterator[Floats]:
         """`evaluate` for a few terms at a time, so that memory does not grow with p."""
         size = max(_BLOCK_CELLS // len(self), 16)
         for start in range(0, len(terms), size):
-            yield self.evaluate(terms[start : start + size])
+            yield self.evaluate(terms[start : start + size], precision)
 
 
 def constant_term(inputs: int) -> Terms:

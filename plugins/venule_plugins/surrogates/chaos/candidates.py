@@ -17,7 +17,6 @@ import numpy as np
 from venule.compiling import compiled
 from venule.contracts.arrays import Floats
 from venule_plugins.surrogates.chaos.basis import MAX_DEGREE, Points, Terms, distinct, full_basis
-from venule_plugins.surrogates.outputs import share
 
 LEAST_PRICE = 1.0
 _LEAST_POOL = 20
@@ -26,6 +25,7 @@ _WIDE_AHEAD = 8
 _WIDE_STEMS = 500
 _WIDE_FACTORS = 100
 _DIRECTIONS = 3
+_TINY = 1e-300
 
 
 @lru_cache(maxsize=4)
@@ -109,11 +109,13 @@ class Neighbourhood:
         if residuals.shape[1] > _DIRECTIONS:
             residuals = residuals @ np.linalg.eigh(residuals.T @ residuals)[1][:, -_DIRECTIONS:]
         factors = points.evaluate(self._factors)
-        lengths = np.einsum("fn,fn->f", factors, factors)
-        weighted = (factors * residuals.T[:, None, :]).reshape(-1, len(points)).T
-        pulls = np.concatenate([block @ weighted for block in points.batches(self._stems)]) ** 2
-        by_cell: Floats = pulls.reshape(len(pulls), -1, len(factors)).sum(axis=1)
-        return share(by_cell, lengths)
+        factors /= np.sqrt(np.einsum("fn,fn->f", factors, factors)).clip(_TINY)[:, None]
+        # Single precision is twice as fast, and this only ranks candidates for the exact test.
+        weighted = np.multiply(factors, residuals.T[:, None, :], dtype=np.float32)
+        weighted = weighted.reshape(-1, len(points)).T
+        pulls = [block @ weighted for block in points.batches(self._stems, np.float32)]
+        by_direction = np.square(np.concatenate(pulls), dtype=float)
+        return np.asarray(by_direction.reshape(len(self._stems), -1, len(factors)).sum(axis=1))
 
     def _prices(self, stem: Floats, factor: Floats) -> Floats:
         """Prices rise as a cell's stem and factor get rarer, and as it gets less likely to show.

@@ -18,8 +18,9 @@ SELECTION_RUNS = 8192
 _FOLDS = 5
 _HELD_OUT_RUNS = 400
 _FEWEST_HELD_OUT = 50
-_NEGLIGIBLE = 1e-5
-_HOPELESS = 3
+_NEGLIGIBLE, _SMALL = 1e-5, 1e-2  # shares of the variance
+_FOLDS_IF_SMALL = 3
+_BEHIND = 1.5  # times the leader's error
 _COMPONENTS = 12
 
 
@@ -68,7 +69,7 @@ class Fit:
     def q2(self) -> float:
         """The share of the unseen runs' variance that was predicted."""
         variance = self.unseen.var(axis=0).sum()
-        return float(1 - (self.errors**2).mean(axis=0).sum() / variance) if variance else 0.0
+        return float(1 - mean_square(self.errors) / variance) if variance else 0.0
 
     @property
     def variance(self) -> float:
@@ -83,7 +84,7 @@ class Fit:
     @property
     def box_error(self) -> float:
         """The mean squared error to expect over the whole box, summed over points."""
-        return float((self.errors**2).mean(axis=0).sum()) * self.amplification
+        return mean_square(self.errors) * self.amplification
 
 
 def components(targets: Floats) -> Floats:
@@ -110,11 +111,16 @@ def folds(runs: int) -> list[tuple[Ints, Ints]]:
 @final
 @attrs.frozen(eq=False)
 class Validation:
-    """The ``fits`` of the folds, and their ``errors`` on the ``unseen`` targets."""
+    """The ``fits`` of the folds of ``points``, and their ``errors`` on the ``unseen`` targets.
 
+    ``box_error`` is the mean squared error that they lead one to expect over the whole box.
+    """
+
+    points: Points
     fits: Sequence[Polynomial]
     errors: Floats
     unseen: Floats
+    box_error: float = math.inf
 
     def vouch(self, polynomial: Polynomial, regression: Regression, targets: Floats) -> Fit:
         """Attach this evidence to the final fit on all the runs.
@@ -128,21 +134,35 @@ class Validation:
         return Fit(polynomial, regression, self.errors, self.unseen, self.fits)
 
 
-def cross_validate(select: Selector, points: Points, targets: Floats, to_beat: float) -> Validation:
+def cross_validate(select: Selector, choices: Sequence[Points], targets: Floats) -> Validation:
     """Choose and fit terms afresh in each fold, since each run helps to choose the terms.
 
-    It stops early once the error is plainly negligible, or plainly above ``to_beat``.
+    ``choices`` are the same runs in different bases, which race: one that is plainly behind gets
+    no further folds. It all stops early once the error is too small to put the fit in doubt.
     """
     reduced = components(targets)
-    negligible = _NEGLIGIBLE * targets.var(axis=0).sum()
-    fits = []
-    errors = unseen = targets[:0]
-    for seen, held_out in folds(len(points)):
-        terms = select(points[seen], reduced[seen])
-        fits.append(least_squares(points[seen], terms, targets[seen]))
-        unseen = np.vstack([unseen, targets[held_out]])
-        errors = np.vstack([errors, targets[held_out] - fits[-1](points[held_out])])
-        error = (errors**2).mean(axis=0).sum()
-        if len(errors) >= _FEWEST_HELD_OUT and not negligible < error < _HOPELESS * to_beat:
-            break
-    return Validation(fits, errors, unseen)
+    variance = targets.var(axis=0).sum()
+
+    def extend(so_far: Validation, seen: Ints, held_out: Ints) -> Validation:
+        points = so_far.points[seen]
+        regression = Regression(points, select(points, reduced[seen]))
+        fit = Polynomial(regression.terms, regression.solve(targets[seen]))
+        errors = np.vstack([so_far.errors, targets[held_out] - fit(so_far.points[held_out])])
+        unseen = np.vstack([so_far.unseen, targets[held_out]])
+        box_error = mean_square(errors) * amplification(regression.inverse, len(seen))
+        return Validation(so_far.points, [*so_far.fits, fit], errors, unseen, box_error)
+
+    race = [Validation(points, [], targets[:0], targets[:0]) for points in choices]
+    for fold in folds(len(targets)):
+        race = sorted((extend(one, *fold) for one in race), key=lambda one: one.box_error)
+        if len((leader := race[0]).errors) >= _FEWEST_HELD_OUT:
+            enough = _SMALL if len(leader.fits) >= _FOLDS_IF_SMALL else _NEGLIGIBLE
+            if mean_square(leader.errors) <= enough * variance:
+                break
+            race[1:] = [one for one in race[1:] if one.box_error < _BEHIND * leader.box_error]
+    return race[0]
+
+
+def mean_square(errors: Floats) -> float:
+    """The mean square of (n, points) errors, summed over points."""
+    return float((errors**2).mean(axis=0).sum())
