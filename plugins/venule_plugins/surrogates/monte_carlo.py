@@ -15,7 +15,8 @@ these are that box's Sobol indices.
 B gives up its last few runs to repeat some of A. If the same ones are lost again, loss depends on
 the inputs. If they give other results, the model is noisy: the samples are then shortened to pay
 for a repeat of A, and mean((A − A′)²) / 2 is taken out of the variances and the totals, so that
-the indices are those of the model's mean.
+the indices are those of the model's mean. B gives up a few more runs to points very close to
+some of A. An output that jumps between such neighbours, although it repeats, is likely round-off.
 """
 
 from collections.abc import Mapping
@@ -33,7 +34,8 @@ from venule_plugins.surrogates.design import Need, SobolSequence, usable
 from venule_plugins.surrogates.outputs import TOO_WIDE, Scale, share, widest, with_whole
 
 _LEAST_PAIRS = 16
-_MOST_REPEATS = 128
+_MOST_REPEATS, _MOST_NUDGED = 128, 64
+_NUDGE = 3e-4  # of the way to another run: far above single precision, far below any real feature
 _BLOCKS = 32
 _FEW_RUNS = 30
 _MOSTLY_NOISE = 0.9
@@ -68,21 +70,25 @@ class MonteCarlo(Surrogate):
         a, b = np.hsplit(SobolSequence(2 * [*inputs.values()], generator).draw(rows), 2)
         on_a = function(a.copy())
         kept_a = usable(on_a, rows)
-        repeats = min(rows // 8, _MOST_REPEATS)
-        on_b = function(np.vstack([b[:-repeats], a[:repeats]]))
+        repeats, nudged = min(rows // 8, _MOST_REPEATS), min(rows // 16, _MOST_NUDGED)
+        paired = rows - nudged - repeats
+        near = a[:nudged] + _NUDGE * (b[:nudged] - a[:nudged])
+        on_b = function(np.vstack([b[:paired], near, a[:repeats]]))
         kept_b = usable(on_b, rows)
-        kept_again = kept_b[-repeats:].copy()
+        _, kept_near, kept_again = np.split(kept_b.copy(), [paired, -repeats])
         lost = not (kept_a.all() and kept_b.all())
-        kept_b[-repeats:] = False
+        kept_b[paired:] = False
         _require_pairs(kept_a & kept_b, rows)
 
         twice = kept_a[:repeats] & kept_again
         noisy = [n for n in on_a if _differs(on_a[n], kept_a, on_b[n][-repeats:], twice)]
-        paired = rows - repeats
         if noisy:
             rows = rows * count // (count + 1)
             a, b, kept_a, kept_b = a[:rows], b[:rows], kept_a[:rows], kept_b[:rows]
         tallies = {n: _Tally(on_a[n][:rows], kept_a, on_b[n][:rows], kept_b) for n in on_a}
+        beside = np.flatnonzero(kept_a[:nudged] & kept_near)
+        for name in on_a.keys() - noisy:
+            tallies[name].look_closely(on_a[name][beside], on_b[name][paired + beside])
         if noisy:
             again = function(a.copy())
             kept = usable(again, rows)
@@ -111,8 +117,8 @@ class MonteCarlo(Surrogate):
 
 def _differs(output: Floats, kept: Bools, again: Floats, twice: Bools) -> bool:
     """Whether the first runs gave other results ``again``, in the rows that survived ``twice``."""
-    change = np.abs(again[twice] - output[: len(again)][twice])
-    return bool((change > 1e-9 * np.ptp(output[kept], axis=0).max()).any())
+    change = np.abs(again[twice] / 2 - output[: len(again)][twice] / 2)  # halves cannot overflow
+    return bool((change > 1e-9 * np.ptp(output[kept] / 2, axis=0).max()).any())
 
 
 def _require_pairs(both: Bools, rows: int) -> None:
@@ -143,6 +149,7 @@ class _Tally:
         self._chance_covariance = variance - gap
         self._noise: Floats = np.zeros_like(variance)
         self._noise_share = 0.0
+        self._variance, self._erratic = variance[0, 0], False
         self._values: list[Floats] = []
         self._errors: list[Floats] = []
 
@@ -163,6 +170,12 @@ class _Tally:
         runs = 2 * sums(both.astype(float))
         mean, square, gap = (share(sums(v), runs) for v in (x + y, x**2 + y**2, (x - y) ** 2))
         return with_whole(square - mean**2), with_whole(gap)
+
+    def look_closely(self, output: Floats, nearby: Floats) -> None:
+        """Take in pairs of runs whose inputs hardly differ."""
+        if len(output):
+            gaps = ((self._scale.apply(output) - self._scale.apply(nearby)) ** 2).sum(axis=1)
+            self._erratic = (gaps > self._variance / 4).sum() >= max(2, len(gaps) / 10)
 
     def allow_for_noise(self, again: Floats, kept: Bools) -> None:
         """Take in a repeat of A, before any ABᵢ."""
@@ -195,6 +208,11 @@ class _Tally:
         return attrs.evolve(indices, doubts=self._doubts(widest(indices)), remarks=remarks)
 
     def _doubts(self, width: float) -> tuple[str, ...]:
+        if self._erratic:
+            return (
+                "The output jumps about when the inputs hardly change, as round-off does. If it "
+                "should be constant, leave it out; if not, compute it more precisely.",
+            )
         squares = np.concatenate([(values**2).sum(axis=1) for values, _ in (self._a, self._b)])
         if (carrying := squares.sum() ** 2 / (squares**2).sum()) < _FEW_RUNS:
             return (

@@ -3,6 +3,7 @@
 A feature is handled as a waveform of one point.
 """
 
+import math
 from typing import final
 
 import attrs
@@ -20,12 +21,13 @@ _NEGLIGIBLE = 1e-14
 _ARITHMETIC_ERROR = 1e-9
 
 
-def _round_off(values: Floats, spread: float) -> bool:
-    """Whether these values differ only in their last few binary digits.
+def _round_off(values: Floats, reach: float) -> bool:
+    """Whether these values, whose range is twice ``reach``, differ only in their last binary digits.
 
     The digits are judged from the values, not from their size: the round-off left by a
     subtraction lies on a coarse binary grid, while a real signal, however small, does not.
     """
+    spread = 2 * float(reach)
     coarsest = max(float(np.spacing(np.abs(values).max())), _FINE_STEP)
     if spread > _ROUND_OFF_STEPS * coarsest:
         return False
@@ -49,11 +51,14 @@ class Scale:
     def of(cls, output: Floats) -> "Scale":
         """Measure an output's usable runs, (n,) or (n, points)."""
         values = output.reshape(len(output), -1)
-        spread = np.ptp(values, axis=0)
-        varying = spread > _NEGLIGIBLE * spread.max()
-        varying &= [not _round_off(*point) for point in zip(values.T, spread, strict=True)]
-        centre = values[0] + (values - values[0]).mean(axis=0)
-        return cls(centre, float(spread[varying].max(initial=0)), varying, output.ndim == 2)
+        reach = np.ptp(values / 2, axis=0)  # halved, or it could overflow
+        varying = reach > _NEGLIGIBLE * reach.max()
+        varying &= [not _round_off(*point) for point in zip(values.T, reach, strict=True)]
+        # Dividing by a power of two loses no digits, so it can come before any sum.
+        unit = math.ldexp(0.5, math.frexp(reach[varying].max(initial=0))[1])
+        centre, scaled = values[0].copy(), values[:, varying] / unit
+        centre[varying] = unit * (scaled[0] + (scaled - scaled[0]).mean(axis=0))
+        return cls(centre, unit, varying, output.ndim == 2)
 
     @property
     def constant(self) -> bool:
@@ -63,12 +68,12 @@ class Scale:
     def apply(self, output: Floats) -> Floats:
         """The varying points, scaled: (n, varying points)."""
         values = output.reshape(len(output), -1)
-        return (values[:, self.varying] - self.centre[self.varying]) / self.unit
+        return values[:, self.varying] / self.unit - self.centre[self.varying] / self.unit
 
     def restore(self, scaled: Floats) -> Floats:
         """Undo `apply`."""
         values = np.tile(self.centre, (len(scaled), 1))
-        values[:, self.varying] += self.unit * scaled
+        values[:, self.varying] = self.unit * (values[:, self.varying] / self.unit + scaled)
         return values if self.waveform else values[:, 0]
 
     def indices(self, value: Floats, low: Floats, high: Floats) -> Indices:
