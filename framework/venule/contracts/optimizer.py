@@ -89,12 +89,15 @@ class Objective:
         """The coordinates in which the best point lies on a bound."""
         return np.abs(self.best_in_box) >= 1 - _ON_BOUND
 
+    def shape_fault(self, points: Floats) -> str:
+        """What is wrong with the shape of some points, which NumPy would broadcast in silence."""
+        if (shape := np.shape(points))[1:] == (self.dimension,):
+            return ""
+        return f"gave points of shape {shape}; it must give (n, {self.dimension})"
+
     def _spend(self, points: Floats) -> tuple[Floats, Floats]:
-        if np.shape(points)[1:] != (self.dimension,):  # NumPy would broadcast it in silence
-            raise RunError(
-                f"the optimizer gave points of shape {np.shape(points)}; "
-                f"it must give (n, {self.dimension})"
-            )
+        if fault := self.shape_fault(points):
+            raise RunError(f"the optimizer {fault}")
         inside = np.fmax(np.fmin(points, 1.0), -1.0)  # unlike clip, these also remove NaN
         actual = self._box.to_units(inside)
         raw = self._function(actual.copy())

@@ -1,7 +1,5 @@
 """An objective for optimizers that are on trial, and may be faulty."""
 
-import numpy as np
-
 from venule.contracts.arrays import Floats
 from venule.contracts.optimizer import Objective
 
@@ -17,7 +15,7 @@ class Idling(Foul):
 
 
 class Refereed(Objective):  # type: ignore[misc]
-    """Stops a search that would never end, or whose points NumPy would broadcast in silence."""
+    """Stops a search that would never end, or whose points have the wrong shape."""
 
     _idle_calls = 0
 
@@ -29,8 +27,8 @@ class Refereed(Objective):  # type: ignore[misc]
 
     def inspect(self, points: Floats) -> Floats:
         """The points, unless they are a `Foul`."""
-        if len(points) and np.shape(points)[1:] != (self.dimension,):
-            raise Foul(f"gave the shape {np.shape(points)} in {self.dimension} dimensions")
+        if len(points) and (fault := self.shape_fault(points)):
+            raise Foul(fault)
         self._idle_calls = 0 if self.remaining and len(points) else self._idle_calls + 1
         if self._idle_calls > _MOST_IDLE_CALLS:
             raise Idling(f"called {_MOST_IDLE_CALLS:,} times with no budget left or no points")

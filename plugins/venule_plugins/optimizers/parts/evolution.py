@@ -31,9 +31,15 @@ def evolve(
     reserve: int = 0,
 ) -> float:
     """Search until converged or down to ``reserve`` evaluations, and return the best value."""
-    import cmaes  # slow to import, and fits to residuals seldom come here
+    dimension, available = objective.dimension, objective.remaining - reserve
+    if available <= population:  # one generation learns nothing, so it needs no strategy
+        if available <= 0:
+            return math.inf
+        scatter = step * generator.standard_normal((available, dimension))
+        return float(objective(fold(unfold(start) + scatter)).min())
 
-    dimension = objective.dimension
+    import cmaes  # slow, as its mixed-integer methods bring in scipy.stats
+
     kind = cmaes.CMA if dimension <= _MOST_FOR_FULL_COVARIANCE else cmaes.SepCMA
     seed = int(generator.integers(2**32))
     strategy = kind(unfold(start), step, seed=seed, population_size=population)

@@ -161,7 +161,7 @@ def overspend(objective):
     ("fault", "status", "cause"),
     [
         (crash, "crashed", "test_optimizers.py, line"),
-        (lambda objective: objective(np.zeros((4, 1))), "crashed", "(4, 1) in 2 dimensions"),
+        (lambda objective: objective(np.zeros((4, 1))), "crashed", "(4, 1); it must give (n, 2)"),
         (overspend, "over budget", "more than its 60"),
     ],
 )
