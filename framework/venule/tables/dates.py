@@ -4,7 +4,9 @@ import datetime
 import itertools
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -26,6 +28,24 @@ _FORMS = [
     )
 ]
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?", re.ASCII)
+_HEADING = re.compile(r"(?i:(?<![a-z])dates?(?![a-z])|datum|日期)|[a-z]Date")
+
+SERIALS = 32874, 54789
+"""A spreadsheet's numbers for 1990 and 2050. Those of SAS, Stata and R for today are smaller."""
+
+
+def are_serials(heading: str, values: Any) -> bool:
+    """Whether a column that is headed as dates holds a spreadsheet's numbers for them."""
+    if values.dtype.kind not in "if" or not _HEADING.search(heading):
+        return False
+    known = values[~pd.isna(values)]
+    return len(known) > 0 and bool(SERIALS[0] <= known.min() and known.max() < SERIALS[1])
+
+
+def from_serials(values: Any) -> Any:
+    """The dates, to the second."""
+    seconds = np.rint(86400 * values).astype("timedelta64[s]")
+    return (np.datetime64("1899-12-30") + seconds).astype("datetime64[us]")
 
 
 def is_date(text: str) -> bool:

@@ -4,18 +4,20 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from venule.contracts.findings import Plot, Section, Table
 from venule.figures import ranges
-from venule.studies.trajectories import plots
+from venule.studies.trajectories import plots, verdicts
 from venule.studies.trajectories.associations import ASSOCIATED, EVERYONE, Associations
 from venule.studies.trajectories.evidence import Evidence
-from venule.studies.trajectories.headline import number
 from venule.studies.trajectories.learning import CONSTANT
 from venule.studies.trajectories.scoring import coverage
 from venule.studies.trajectories.subgroups import STABLE
-from venule.wording import percent, with_unit
+from venule.studies.trajectories.traces import Traces, usual_end
+from venule.studies.trajectories.verdicts import number
+from venule.wording import with_unit
 
 if TYPE_CHECKING:
     from venule.studies.trajectories.result import Trajectories
@@ -27,17 +29,19 @@ _HEADINGS |= {"p": "P", "corrected_p": "corrected P"}
 _DECIMALS = {"r2": 3, "validated_r2": 3, "p": 4, "corrected_p": 4, "F": 3, "stability": 2, "r": 4}
 
 
-def sections(result: "Trajectories", evidence: Evidence) -> Iterator[Section]:
-    """The sections that have something to show."""
+def sections(result: "Trajectories", evidence: Evidence, traces: Traces) -> Iterator[Section]:
+    """The sections that have something to show, each opening with what it found."""
     parts = {
-        "Pooled curves": _curves(result, evidence),
-        "Unseen patients": _validation(evidence),
-        "Subgroups": _subgroups(result, evidence),
-        "Personal forecast": _forecast(result, evidence),
-        "Treatments": _treatments(evidence),
-        "Correlation": _correlation(result, evidence),
+        "Pooled curves": (verdicts.pooled, _curves(result, evidence, traces)),
+        "Personal forecast": (verdicts.personal, _forecast(result, evidence)),
+        "Subgroups": (verdicts.subgroups, _subgroups(result, evidence, traces)),
+        "Treatments": (verdicts.treatments, _treatments(evidence)),
+        "Correlation": (verdicts.correlations, _correlation(result, evidence)),
     }
-    return (Section(title, blocks) for title, part in parts.items() if (blocks := list(part)))
+    for title, (verdict, blocks) in parts.items():
+        if opening := " ".join(verdict(evidence)):
+            yield Section(title, [opening, *blocks])
+    yield Section("Scores on unseen patients", list(_validation(evidence)))
 
 
 def _shown(frame: Any, caption: str) -> Table:
@@ -62,17 +66,19 @@ def _in_unit(evidence: Evidence) -> str:
     return f" Errors are in {unit}." if unit else ""
 
 
-def _curves(result: "Trajectories", evidence: Evidence) -> Blocks:
+def _curves(result: "Trajectories", evidence: Evidence, traces: Traces) -> Blocks:
     best, curves = evidence.best_curve, result.curves.loc[list(evidence.whole.curves)]
-    yield Plot(partial(plots.pooled, evidence), "The curves fitted to every patient's visits.")
+    yield Plot(
+        partial(plots.pooled, evidence, traces), "The curves fitted to every patient's visits."
+    )
     yield _shown(
         curves,
         "Parameters, and errors on the visits that were fitted, which flatter the more flexible "
         f"curves.{_in_unit(evidence)}",
     )
-    means = result.patients[f"mean residual: {best}"].to_numpy()
+    residuals = result.visits[f"residual: {best}"].to_numpy()
     yield Plot(
-        partial(plots.residuals, evidence, means),
+        partial(plots.residuals, evidence.visits, residuals),
         f'Measured minus "{best}". The steeper the line, the more of the error is a lasting '
         "difference between patients. The file of patients has each one's residuals.",
     )
@@ -104,7 +110,7 @@ def _validation(evidence: Evidence) -> Blocks:
     )
 
 
-def _subgroups(result: "Trajectories", evidence: Evidence) -> Blocks:
+def _subgroups(result: "Trajectories", evidence: Evidence, traces: Traces) -> Blocks:
     if result.subgroups is None:
         return
     yield (
@@ -115,18 +121,18 @@ def _subgroups(result: "Trajectories", evidence: Evidence) -> Blocks:
     )
     yield _shown(result.subgroups, "The subgroups, and the parameters of any fitted model.")
     course = evidence.visits.course
-    cut = (
-        " The latest visits are out of view." if plots.usual_end(course) < course.time.max() else ""
-    )
+    cut = " The latest visits are out of view." if usual_end(course) < course.time.max() else ""
     for label, partition in evidence.whole.partitions.items():
         curve = evidence.plan.groupings[label].curve
-        yield Plot(partial(plots.subgroups, evidence, label), f'"{curve}" by "{label}".{cut}')
+        yield Plot(
+            partial(plots.subgroups, evidence, traces, label), f'"{curve}" by "{label}".{cut}'
+        )
         profile = result.profiles[label].rename(index=evidence.visits.titled)
         yield Table(
             profile.add_prefix("subgroup "),
             f'The profiles of "{label}": the mean of each number, and the share of each category.',
         )
-        if hasattr(partition.estimator, "silhouettes_"):
+        if isinstance(getattr(partition.estimator, "silhouettes_", None), np.ndarray):
             caption = f'How "{label}" chose the number of subgroups, which the line marks.'
             yield Plot(partial(plots.choice, partition.estimator), caption)
 
@@ -135,12 +141,10 @@ def _forecast(result: "Trajectories", evidence: Evidence) -> Blocks:
     if evidence.held.forecast is None:
         return
     held = coverage(evidence.visits.course, evidence.held.forecast)
-    unit = evidence.visits.units.get(evidence.visits.value_name, "")
-    width = f"{number(held['median_width'])} {unit}".strip()
+    width = verdicts.amount(evidence, held["median_width"])
     yield (
         "Each follow-up is forecast from that patient's earlier visits, by a forecaster fitted to "
-        f"the other folds. The {100 * evidence.plan.level:g} % intervals hold "
-        f"{percent(held['share'])} of the values, and their median width is {width}."
+        f"the other folds. The median width of its intervals is {width}."
     )
     yield Plot(
         partial(plots.forecasts, evidence),

@@ -1,5 +1,6 @@
 """The figures of the trajectories study."""
 
+import math
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
@@ -9,55 +10,54 @@ import pandas as pd
 from venule.contracts.arrays import Floats
 from venule.figures import BLUE, COLOURS, GREY, RED, add_legend, label, panels, short
 from venule.studies.trajectories.evidence import Evidence
-from venule.studies.trajectories.visits import Course, Visits
+from venule.studies.trajectories.traces import POOLED, Traces, usual_end
+from venule.studies.trajectories.visits import Visits
+from venule.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MOST_DOTS, _POINTS = 3000, 300
-_USUAL = 0.95  # the share of visits in view where a few late ones would squeeze the rest
+_MOST_DOTS, _NAMES_IN_A_ROW = 3000, 3
+_DASHES = ("-", "--", "-.", ":")
 _SHOWN_PATIENTS = 8
 
 
 def _dots(axes: "Axes", x: Floats, y: Floats, colour: str = GREY) -> None:
     some = np.random.default_rng(0).permutation(len(x))[:_MOST_DOTS]
-    axes.plot(x[some], y[some], ".", color=colour, markersize=5, markeredgewidth=0, alpha=0.4)
-
-
-def usual_end(course: Course) -> float:
-    """The last time worth drawing: the last of all, unless a few visits lie far beyond the rest."""
-    first, usual, last = np.quantile(course.time, [0, _USUAL, 1])
-    return float(usual if usual > first and last - first > 2 * (usual - first) else last)
+    alpha = 0.4 if len(some) < _MOST_DOTS / 3 else 0.2  # so that a crowd does not hide the curves
+    axes.plot(x[some], y[some], ".", color=colour, markersize=5, markeredgewidth=0, alpha=alpha)
 
 
 def _label(axes: "Axes", visits: Visits, title: str = "") -> None:
     label(axes, visits.titled(visits.time_name), visits.titled(visits.value_name), title)
 
 
-def pooled(evidence: Evidence) -> "Figure":
+def pooled(evidence: Evidence, traces: Traces) -> "Figure":
     """The curves over the visits, with a closer view if the times have a long tail."""
-    course, curves = evidence.visits.course, evidence.whole.curves
+    course, names = evidence.visits.course, list(evidence.whole.curves)
     ends = sorted({usual_end(course), course.time.max()})
-    figure, grid = panels(len(ends), 2, height=3.4, legend=True)
-    titles = [f"the first {100 * _USUAL:g} % of visits", "all visits"] if len(ends) > 1 else [""]
+    rows = math.ceil(len(names) / _NAMES_IN_A_ROW)
+    figure, grid = panels(len(ends), 2, height=3.4, legend=rows)
+    titles = ["without the latest visits", "all visits"] if len(ends) > 1 else [""]
     for axes, end, title in zip(grid, ends, titles, strict=True):
-        times, shown = np.linspace(course.time.min(), end, _POINTS), course.time <= end
-        _dots(axes, course.time[shown], course.value[shown])
-        styles = zip(curves.values(), cycle(COLOURS), strict=False)
-        lines = [axes.plot(times, curve.at(times), color=colour)[0] for curve, colour in styles]
+        _dots(axes, course.time[course.time <= end], course.value[course.time <= end])
+        lines = [
+            axes.plot(*traces[name, POOLED].until(end), color=colour, ls=dashes, linewidth=2)[0]
+            for name, colour, dashes in zip(names, cycle(COLOURS), cycle(_DASHES), strict=False)
+        ]
         _label(axes, evidence.visits, title)
-    add_legend(figure, lines, list(curves))
+    add_legend(figure, lines, list(map(short, names)), rows)
     return figure
 
 
-def residuals(evidence: Evidence, means: Floats) -> "Figure":
-    """Each patient's residuals from the best curve, with the patients in order of their mean."""
-    visits = evidence.visits
-    course, places = visits.course, means.argsort().argsort().astype(float) + 1
+def residuals(visits: Visits, left: Floats) -> "Figure":
+    """Each patient's residuals from a curve, with the patients in order of their mean."""
+    patient = visits.course.patient
+    means = np.bincount(patient, left) / np.bincount(patient)
+    places = means.argsort().argsort().astype(float) + 1
     figure, (axes,) = panels(1, 1, height=2.8, legend=True)
-    left = course.value - evidence.whole.curves[evidence.best_curve].at(course.time)
-    _dots(axes, places[course.patient], left)
+    _dots(axes, places[patient], left)
     axes.plot(np.sort(places), np.sort(means), color=BLUE)
     add_legend(figure, axes.lines[:2], ["visit", "patient's mean"])
     axes.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
@@ -65,23 +65,21 @@ def residuals(evidence: Evidence, means: Floats) -> "Figure":
     return figure
 
 
-def subgroups(evidence: Evidence, name: str) -> "Figure":
+def subgroups(evidence: Evidence, traces: Traces, name: str) -> "Figure":
     """A panel for each subgroup: its visits, its curve and the pooled curve, on one scale."""
     course, partition = evidence.visits.course, evidence.whole.partitions[name]
-    course = course.take(course.time <= usual_end(course))
+    course = course.take(course.time <= (end := usual_end(course)))
+    everyone = traces[evidence.plan.groupings[name].curve, POOLED]
     figure, grid = panels(len(partition.curves), 3, legend=True)
-    parts = zip(grid, partition.members, partition.curves, strict=True)
-    for number, (axes, members, curve) in enumerate(parts, 1):
-        own = course.take(members[course.patient])
-        times = np.linspace(course.time.min(), course.time.max(), _POINTS)
+    for number, (axes, members) in enumerate(zip(grid, partition.members, strict=True), 1):
+        own, curve = course.take(members[course.patient]), traces.get((name, number))
         _dots(axes, own.time, own.value)
-        lines = axes.plot(times, partition.pooled.at(times), color=GREY, linestyle="--")
-        times = times[times <= own.time.max(initial=-np.inf)] if curve else times[:0]
-        lines += axes.plot(times, curve.at(times) if curve and len(times) else [], color=BLUE)
+        lines = axes.plot(*everyone.until(end), color=RED, linestyle="--")
+        lines += axes.plot(*(curve.until(end) if curve else ([], [])), color=BLUE, linewidth=2)
         axes.update_datalim(
             [(course.time.min(), v) for v in (course.value.min(), course.value.max())]
         )
-        _label(axes, evidence.visits, f"subgroup {number}: {members.sum():,} patients")
+        _label(axes, evidence.visits, f"subgroup {number}: {counted(members.sum(), 'patient')}")
     add_legend(figure, lines, ["pooled curve", "subgroup's curve"])
     return figure
 

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from venule.contracts.findings import Findings, Result
 from venule.errors import VenuleWarning, unknown
 from venule.studies.requests import read_numbers
-from venule.studies.trajectories import findings, headline, summary, tables
+from venule.studies.trajectories import findings, headline, summary, tables, traces
+from venule.studies.trajectories.cautions import cautions
 from venule.studies.trajectories.evidence import Evidence
 from venule.studies.trajectories.options import Claim
 from venule.studies.trajectories.scoring import ALL, FOLLOW_UPS, coverage
@@ -42,6 +43,7 @@ class Trajectories(Result):
         self._evidence, self._claims = evidence, claims
         whole, held, found = evidence.whole, evidence.held, evidence.associations
         self.curves = tables.curves(evidence)
+        self._traces = traces.trace(evidence)
         self.scores = evidence.scores.by_scope[ALL]
         self.follow_up_scores = evidence.scores.by_scope.get(FOLLOW_UPS)
         self.comparisons = evidence.scores.comparisons
@@ -61,6 +63,11 @@ class Trajectories(Result):
         self.correlations = pd.concat(pairs, names=["measure"]) if pairs else None
 
     @cached_property
+    def _traces(self) -> traces.Traces:
+        """For a result that was saved without them."""
+        return traces.trace_visits(self._evidence, self.visits)
+
+    @cached_property
     def patients(self) -> pd.DataFrame:
         """Each patient's fold, subgroups, residuals from each curve, and summaries."""
         return tables.patients(self._evidence)
@@ -78,7 +85,7 @@ class Trajectories(Result):
     @property
     def cautions(self) -> list[str]:
         """What to distrust, or to keep in mind, as at the top of the report."""
-        return headline.cautions(self._evidence)
+        return cautions(self._evidence)
 
     def curve(self, label: str, times: ArrayLike) -> "pd.Series[float]":
         """The pooled curve of that label at these times. It warns of any beyond the table's."""
@@ -102,13 +109,13 @@ class Trajectories(Result):
 
     def findings(self) -> Findings:
         evidence, results = self._evidence, summary.results(self, self._evidence)
-        sections = list(findings.sections(self, evidence))
+        sections = list(findings.sections(self, evidence, self._traces))
         claims, unfilled = summary.beside(self._claims, results, evidence.visits.table)
         names = "patients visits curves comparisons subgroups forecasts anova weights regressions"
         frames = {name: getattr(self, name) for name in [*names.split(), "correlations"]}
         frames["scores"] = pd.concat(dict(evidence.scores.by_scope), names=["visits"])
         return Findings(
-            headline.answer(evidence),
+            headline.answer(evidence, self._traces),
             [*self.cautions, *unfilled],
             [*claims, *sections],
             results,
@@ -116,5 +123,5 @@ class Trajectories(Result):
         )
 
     def __repr__(self) -> str:
-        lines = [headline.answer(self._evidence), *(f"! {text}" for text in self.cautions)]
-        return "\n".join([*lines, str(self.scores)])
+        answer = headline.answer(self._evidence, self._traces)
+        return "\n".join([answer, *(f"! {text}" for text in self.cautions), str(self.scores)])

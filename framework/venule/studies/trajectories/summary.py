@@ -11,8 +11,8 @@ from venule.contracts.findings import Section, Table
 from venule.errors import unknown
 from venule.studies.trajectories.associations import EVERYONE
 from venule.studies.trajectories.evidence import Evidence
-from venule.studies.trajectories.headline import number
 from venule.studies.trajectories.options import Claim
+from venule.studies.trajectories.verdicts import number
 
 if TYPE_CHECKING:
     from venule.studies.trajectories.result import Trajectories

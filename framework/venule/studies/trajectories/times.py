@@ -12,7 +12,6 @@ from venule.tables import dates, find_column, place
 from venule.wording import counted
 
 _PACKED_DATES = 19000101, 21000101
-_SERIAL_DATES = 32874, 54789  # a spreadsheet's numbers for 1990 and 2050
 
 
 def read_times(
@@ -58,7 +57,7 @@ def read_times(
             "To count from an event such as the diagnosis, name its column in origin."
         )
         cautions.insert(0, note)
-    elif kind == "numbers" and not has_unit and _all_within(times, _SERIAL_DATES):
+    elif kind == "numbers" and not has_unit and _all_within(times, dates.SERIALS):
         raise InputError(
             f"{place(table, column=name)}: {np.nanmin(times):g} looks like a spreadsheet's number "
             "for a date; format the column as dates, or else give its unit in units"

@@ -164,7 +164,8 @@ def _arms(visits: Visits, name: Any, cells: "pd.Series[Any]") -> Iterator[Treatm
     column, by_patient = visits.table[name], cells.groupby(visits.owners)
     where, arm = place(visits.table, column=name), by_patient.first()
     sizes = arm.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    if not holds_text(column) or len(sizes) > _MOST_ARMS:
+    # Doses are arms, but of bare numbers such as 1 and 2, either may be the control.
+    if not (holds_text(column) or visits.units.get(name)) or len(sizes) > _MOST_ARMS:
         raise InputError(
             f"{where}: a treatment is 0 or 1, yes or no, or the name of one of up to {_MOST_ARMS} "
             f'arms, but it holds "{sizes.index.difference([*_YES, *_NO])[0]}"; recode it'

@@ -36,6 +36,17 @@ def trial():
 
 
 @pytest.fixture
+def prose():
+    """The paragraphs of a result's report."""
+
+    def text(result):
+        blocks = (block for section in result.findings().sections for block in section.blocks)
+        return " ".join(block for block in blocks if isinstance(block, str))
+
+    return text
+
+
+@pytest.fixture
 def growth():
     return vn.CurveModel(
         lambda t, start, rate: start * np.exp(rate * t),

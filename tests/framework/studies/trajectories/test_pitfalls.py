@@ -98,14 +98,14 @@ def test_arms_that_were_followed_differently_get_a_caution(trial, quick):
     assert '"drug" were followed for longer and had more visits' in result.cautions[0]
 
 
-def test_a_single_treatment_is_a_single_test(trial, quick):
+def test_a_single_treatment_is_a_single_test(trial, quick, prose):
     result = quick(trial(24), treatments={"columns": ["drug"]})
     slopes = result.patients["value overall slope"].to_numpy()
     treated = np.arange(24) >> 1 & 1 == 1
     (row,) = result.anova.itertuples()
     assert row.p == pytest.approx(stats.ttest_ind(slopes[treated], slopes[~treated]).pvalue)
     assert row.corrected_p == row.cautious_p == result.weights.corrected_p.item()
-    assert "for 2 tests" not in result.findings().answer
+    assert "for 1 test," in prose(result)
 
 
 def test_a_curve_warns_beyond_the_visits(trial, quick):
@@ -113,12 +113,12 @@ def test_a_curve_warns_beyond_the_visits(trial, quick):
         quick(trial(12)).curve("linear", [7, 100])
 
 
-def test_the_answer_clears_only_what_was_tested(trial, quick):
+def test_the_answer_clears_only_what_was_tested(trial, quick, prose):
     table = trial(24).assign(fluids=1, unmeasured=np.nan)
     result = quick(table, others=["unmeasured"], treatments={"columns": ["diet", "fluids"]})
     answer = result.findings().answer
-    assert "no treatment is associated with the course of value." in answer
-    assert '"fluids" could not be tested.' in answer
+    assert "No tested treatment is clearly associated with the course of value." in answer
+    assert '"fluids" could not be tested.' in prose(result)
 
 
 def test_a_control_is_known_by_the_words_of_its_name(trial, quick):

@@ -70,13 +70,14 @@ def test_true_subgroups_are_found_by_any_clustering_estimator(trial, quick, esti
     assert sorted(result.profiles["split"].loc["marker"]) == pytest.approx([0, 8], abs=0.5)
 
 
-def test_arbitrary_subgroups_are_called_unstable_and_no_better(trial, quick):
+def test_arbitrary_subgroups_are_called_unstable_and_no_better(trial, quick, prose):
     table = trial()
     features = [f"x{k}" for k in range(8)]
     table[features] = np.random.default_rng(0).normal(size=(60, 8)).repeat(5, axis=0)
     result = quick(table, subgroups=by(*features, estimator=TWO | {"clusters": 3}))
     assert not result.subgroups.stable.any()
-    assert "all unstable; their curves do not predict better" in repr(result)
+    assert "all unstable; their curves do not predict better" in prose(result)
+    assert result.findings().answer.endswith("Subgroups predict no better than one curve.")
 
 
 def test_a_lone_patient_gets_the_pooled_curve(trial, quick):
@@ -98,7 +99,7 @@ def test_a_collapse_is_a_finding(trial, quick):
     table[features] = np.random.default_rng(0).normal(size=(60, 20)).repeat(5, axis=0)
     result = quick(table, subgroups=by(*features, estimator="fuzzy-c-means"))
     assert "collapsed" in result.failures["split"]
-    assert '"split" found no subgroups.' in result.findings().answer
+    assert "No subgroups could be found." in result.findings().answer
     assert list(result.scores.index) == ["linear", "constant"]
 
 
