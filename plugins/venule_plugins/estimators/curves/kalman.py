@@ -45,6 +45,7 @@ def one_step(
     prior[0, 1] = prior[1, 0] = spread.correlation * spread.intercept * spread.slope
     prior[2, 2] = prior[3, 3] = spread.smooth**2
     prior[4, 4] = spread.rough**2
+    transposed = covariance.T
     reads, gain = np.zeros(_STATES), np.empty(_STATES)
     for row in range(rows):
         if row == 0 or patients[row] != patients[row - 1]:
@@ -52,9 +53,11 @@ def one_step(
             covariance.fill(0.0)
         else:
             step = times[row] - times[row - 1]
-            _advance(state, step, spread)
-            _advance(covariance, step, spread)
-            _advance(covariance.T, step, spread)
+            x = np.sqrt(3.0) * step / spread.smooth_length  # the rate is per 1/√3 of the length
+            fade, kept = np.exp(-x), np.exp(-step / spread.rough_length)
+            _advance(state, x, fade, kept)
+            _advance(covariance, x, fade, kept)
+            _advance(transposed, x, fade, kept)
         reads[0] = reads[2] = reads[4] = loadings[row]
         reads[1] = loadings[row] * times[row]
         variance = spread.noise**2
@@ -77,10 +80,8 @@ def one_step(
 
 
 @compiled
-def _advance(states: Floats, step: float, spread: Spread) -> None:
-    """Multiply by the transition over ``step``, in place. The rate is per 1/√3 of the length."""
-    x = np.sqrt(3.0) * step / spread.smooth_length
-    fade, kept = np.exp(-x), np.exp(-step / spread.rough_length)
+def _advance(states: Floats, x: float, fade: float, kept: float) -> None:
+    """Multiply by the transition, in place. ``fade`` and ``kept`` are the two wanders' decay."""
     for column in range(states.shape[1]):
         value, rate = states[2, column], states[3, column]
         states[2, column] = fade * ((1 + x) * value + x * rate)

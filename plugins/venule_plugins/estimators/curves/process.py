@@ -1,6 +1,8 @@
 """A Gaussian process for each patient around one population curve, and how it is learnt."""
 
-from typing import NamedTuple, final
+import warnings
+from functools import lru_cache
+from typing import Any, NamedTuple, final
 
 import attrs
 import numpy as np
@@ -33,6 +35,7 @@ _SETTINGS = {
 _PRIOR_WIDTH = 2.0
 _LEAST_KNEE_WITH_ZEROS = -3  # the likelihood of an exact zero grows without end as the knee falls
 _SEARCH_ROWS, _SEARCH_PATIENTS = 2500, 50
+_COST_ROWS = 10  # the cost is that of so many rows, which makes its curvature about 1
 _LEAST_VARIANCE = 1e-24
 
 
@@ -77,6 +80,23 @@ class Curve(NamedTuple):
     variance: float
 
 
+class Timing(NamedTuple):
+    """What depends on the time scale alone: scaled times and knots, and the spline basis."""
+
+    scale: TimeScale
+    times: Floats
+    knots: Floats
+    basis: Floats
+    log_volume: float
+
+    @classmethod
+    def of(cls, scale: TimeScale, times: Floats, knots: Floats) -> "Timing":
+        """From times and knots in their own unit."""
+        times, knots = scale(times), scale(knots)
+        basis = spline_basis(times, knots)
+        return cls(scale, times, knots, basis, np.linalg.slogdet(basis.T @ basis)[1])
+
+
 @final
 @attrs.frozen(eq=False)
 class Process:
@@ -88,9 +108,10 @@ class Process:
     spread: Spread
     knots: Floats
 
-    def estimate(self, visits: Visits) -> tuple[Curve, float]:
+    def estimate(self, visits: Visits, timing: Timing | None = None) -> tuple[Curve, float]:
         """The curve by generalised least squares, and minus the restricted log-likelihood."""
-        series, predicted, variances = self._filter(visits)
+        timing = timing or Timing.of(self.time_scale, visits.times, self.knots)
+        series, predicted, variances = self._filter(visits, timing)
         whitened = (series - predicted) / np.sqrt(variances)[:, None]
         basis, values = whitened[:, :-1], whitened[:, -1]
         information = basis.T @ basis
@@ -99,15 +120,15 @@ class Process:
         freedom = len(values) - len(heights)
         variance = max(((values - basis @ heights) ** 2).sum() / freedom, _LEAST_VARIANCE)
         # The basis moves with the time scale, so its own volume is taken out.
-        plain = series[:, :-1].T @ series[:, :-1]
-        volume = np.linalg.slogdet(information)[1] - np.linalg.slogdet(plain)[1]
+        volume = np.linalg.slogdet(information)[1] - timing.log_volume
         cost = (freedom * np.log(variance) + np.log(variances).sum() + volume) / 2
         cost -= freedom * self.value_scale.log_slope(visits.values)
         return Curve(heights, variance * inverse, float(variance)), float(cost)
 
     def predict(self, visits: Visits, curve: Curve) -> tuple[Floats, Floats]:
         """Each row's mean and deviation on the value scale, given the patient's earlier rows."""
-        series, predicted, variances = self._filter(visits)
+        timing = Timing.of(self.time_scale, visits.times, self.knots)
+        series, predicted, variances = self._filter(visits, timing)
         unexplained = (series - predicted)[:, :-1]
         of_curve = ((unexplained @ curve.covariance) * unexplained).sum(axis=1)
         mean = predicted[:, -1] + unexplained @ curve.heights
@@ -119,9 +140,9 @@ class Process:
         mean, deviation = self.predict(visits, curve)
         return np.abs(self.value_scale(visits.values) - mean) / deviation
 
-    def _filter(self, visits: Visits) -> tuple[Floats, Floats, Floats]:
-        times, knots = self.time_scale(visits.times), self.time_scale(self.knots)
-        series = np.column_stack([spline_basis(times, knots), self.value_scale(visits.values)])
+    def _filter(self, visits: Visits, timing: Timing) -> tuple[Floats, Floats, Floats]:
+        times, knots = timing.times, timing.knots
+        series = np.column_stack([timing.basis, self.value_scale(visits.values)])
         loadings = np.exp(self.fanning * times.clip(knots[0], knots[-1]))
         used = ~np.isnan(visits.values)
         return series, *one_step(visits.patients, times, loadings, series, used, self.spread)
@@ -134,12 +155,16 @@ def learn(visits: Visits) -> Process:
     sizes = np.abs(visits.values[visits.values != 0])
     size = float(np.median(sizes)) if len(sizes) else 1.0
 
+    @lru_cache(2)  # all but one of the differences in a gradient leave this setting as it is
+    def timing(log_knee: float) -> Timing:
+        scale = TimeScale(float(start), float(np.exp(log_knee) * (duration or 1.0)))
+        return Timing.of(scale.standardised(some.times), some.times, knots)
+
     def process(settings: Floats) -> Process:
         time_knee, value_knee, power, fanning, correlation, log_slope, *logs = settings.tolist()
-        time_scale = TimeScale(float(start), float(np.exp(time_knee) * (duration or 1.0)))
         value_scale = ValueScale(float(np.exp(value_knee) * size), power)
         spread = Spread(1.0, np.exp(log_slope), np.tanh(correlation), *np.exp(logs))
-        return Process(time_scale.standardised(some.times), value_scale, fanning, spread, knots)
+        return Process(timing(time_knee).scale, value_scale, fanning, spread, knots)
 
     table = np.array(list(_SETTINGS.values()))
     if len(sizes) < len(visits.values):
@@ -150,15 +175,14 @@ def learn(visits: Visits) -> Process:
         penalty = float((((settings - usual) / _PRIOR_WIDTH) ** 2).sum()) / 2
         # Measuring values in `size` makes the search the same in any unit.
         shift = (len(some.times) - len(knots)) * np.log(size)
-        return float(process(settings).estimate(some)[1] - shift + penalty) / len(some.times)
+        _, unlikely = process(settings).estimate(some, timing(float(settings[0])))
+        return _COST_ROWS * float(unlikely - shift + penalty) / len(some.times)
 
-    best = minimize(
-        cost,
-        usual,
-        method="L-BFGS-B",
-        bounds=bounds.tolist(),
-        options={"ftol": 1e-7, "eps": 1e-6, "maxiter": 100},
-    )
+    # SLSQP's full BFGS matrix gets there in about half the evaluations of L-BFGS-B.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Values in x were outside bounds")  # by round-off
+        options: Any = {"ftol": 1e-5, "eps": 1e-6, "maxiter": 100}
+        best = minimize(cost, usual, method="SLSQP", bounds=bounds.tolist(), options=options)
     return attrs.evolve(process(best.x), knots=choose_knots(visits.times))
 
 
