@@ -19,6 +19,7 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
+_PLAIN = re.compile(r"-?\d+(?:([.,])(?!\d{3}$)\d+)?", re.ASCII)  # most numbers, found quickly
 
 
 def tidy(cell: str) -> str:
@@ -50,6 +51,8 @@ def number(cell: str, decimal: str) -> float | None:
 
 def marks(cell: str) -> str:
     """The decimal marks with which this is a number: none, one or both."""
+    if plain := _PLAIN.fullmatch(cell):
+        return plain[1] or ".,"
     text = tidy(cell)
     return "".join(mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text))
 

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from venule.errors import InputError
-from venule.tables import cells, dates
-from venule.tables.grid import Column, as_text
+from venule.tables import cells, dates, identifiers
+from venule.tables.grid import Column, as_text, split_unit
 from venule.tables.options import TableFile
 
 Locate = Callable[[int, str], str]
@@ -29,10 +29,10 @@ _ID = re.compile(rf"{_PADDED.pattern}|[-+]?\d{{16,}}")
 @final
 @attrs.frozen(eq=False)
 class Typed:
-    """Columns by name, those written as 55 %, and the decimal mark if the file shows one."""
+    """Columns by name, the units in their cells, and the decimal mark if the file shows one."""
 
     columns: dict[str, Any]
-    percentages: list[str]
+    units: dict[str, str]
     decimal: str | None
 
 
@@ -46,21 +46,32 @@ class _Cells:
 
     def __init__(self, column: Column) -> None:
         self.codes, distinct = pd.factorize(column)
-        self.cells = [cell.strip() if isinstance(cell, str) else cell for cell in distinct]
+        self.cells = [cell.strip() if isinstance(cell, str) else cell for cell in distinct.tolist()]
         texts = [cell for cell in self.cells if isinstance(cell, str)]
         sample = [cell for cell in texts[:_SAMPLE] if not cells.is_missing(cell)]
-        self.percent = bool(sample) and all(c.endswith("%") for c in sample)
+        units = {split_unit(cell)[1] for cell in sample}
+        self.unit = units.pop() if len(units) == 1 else ""
         numbers = sum(bool(cells.marks(self.bare(cell))) for cell in sample)
         padded = all(map(str.isdecimal, sample)) and any(map(_PADDED.fullmatch, sample))
         self.numeric = not padded and (2 * numbers >= len(sample) or len(texts) < len(self.cells))
         self.dated = bool(sample) and all(map(dates.is_date, sample))
         wanted = self.numeric or self.dated
         self.texts = [cell for cell in texts if not cells.is_missing(cell)] if wanted else []
+        self.numeric &= not identifiers.are_codes(self.texts)
         self.spelt = dates.not_iso(self.texts) if self.dated else []
         self.stored = len(self.cells) - len(texts)
 
     def bare(self, cell: str) -> str:
-        return cell.removesuffix("%") if self.percent else cell
+        return cell.removesuffix(self.unit)
+
+    def as_texts(self, decimal: str) -> Any:
+        """Each row as text. Most columns of text need no more than the stripping they have had."""
+        texts = self.cells
+        if self.stored or not "".join(texts).isascii():
+            texts = [as_text(cell, decimal) for cell in texts]
+        values = np.array(texts, dtype=object)
+        values[values == ""] = np.nan
+        return self.spread(values)
 
     def row_of(self, cell: str) -> int:
         return int(np.argmax(self.codes == self.cells.index(cell)))
@@ -105,12 +116,14 @@ def give_types(
                 'first; give dates = "day-first" or dates = "month-first"'
             )
         typed[name] = _dates(column, order)
-    percentages = [name for name, c in numeric.items() if c.percent and typed[name] is not None]
+    units = {name: c.unit for name, c in numeric.items() if c.unit and typed[name] is not None}
     for name, column in read.items():
         if typed.get(name) is None:
-            texts = [as_text(cell, decimal or ".") or np.nan for cell in column.cells]
-            typed[name] = column.spread(np.array(texts, dtype=object))
-    return Typed({name: typed[name] for name in columns}, percentages, decimal)
+            typed[name] = column.as_texts(decimal or ".")
+    for name, values in typed.items():
+        if name not in text and dates.are_serials(name, values):
+            typed[name] = dates.from_serials(values)
+    return Typed({name: typed[name] for name in columns}, units, decimal)
 
 
 def _find_decimal(columns: Mapping[str, _Cells], usual: str | None, locate: Locate) -> str | None:
@@ -136,7 +149,9 @@ def _numbers(column: _Cells, decimal: str) -> Any:
     """The column as numbers, or None if it holds text, or ids that numbers would change."""
     if not (column.texts or column.stored) and any(column.cells):
         return None  # only words such as "None", which may be a category
-    if column.percent and (column.stored or not all(c.endswith("%") for c in column.texts)):
+    if column.unit and (
+        column.stored or any(split_unit(c)[1] != column.unit for c in column.texts)
+    ):
         return None
     values = [
         cells.number(column.bare(cell), decimal) if isinstance(cell, str) else cell

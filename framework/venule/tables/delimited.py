@@ -17,8 +17,9 @@ import pandas as pd
 
 from venule.errors import InputError
 from venule.hints import shown
-from venule.tables import cells, limits
+from venule.tables import cells, identifiers, limits
 from venule.tables.grid import Column, Grid, Row, is_value, make_row
+from venule.tables.layout import is_detail
 from venule.tables.options import TableFile
 from venule.tables.origin import Lines
 from venule.tables.separators import (
@@ -67,6 +68,7 @@ class TextFile:
         limits.check_shape(0, max(map(len, self._records.values()), default=0))
         self._width = usual_width(self._records.values())
         self._spaced = self._separator == SPACE
+        self._mend_header()
         self.usual_decimal = "." if self._separator in (",", SPACE, NONE) else None
         rows = (self._row(at + 1, fields, options.header) for at, fields in self._records.items())
         self.head = [row for row in rows if row.cells]
@@ -78,8 +80,7 @@ class TextFile:
         sample = [fields for at, fields in self._records.items() if at >= start - 1]
         # A spare column catches a field too many, which pandas may drop without a word.
         width = max(map(len, sample)) + 1
-        plain, decimal = self._plain_columns(sample, offset)
-        plain -= set(text)
+        plain, decimal = self._plain_columns(sample, offset, text)
         lines = np.arange(count)
         try:
             columns = self._parse(offset, count, width, plain, decimal)
@@ -101,7 +102,7 @@ class TextFile:
         width = self._width
         if header:
             fields = self._records[header - 1]
-            width = len(_headings(fields) if self._spaced else fields)
+            width = len(self._headings(fields, header) if self._spaced else fields)
         faults = np.zeros(len(grid.lines), bool)
         for column in grid.columns[width:]:
             faults |= ~pd.isna(column)
@@ -156,10 +157,34 @@ class TextFile:
             raise InputError("it is HTML, XML or JSON, not a table; save it as CSV or xlsx")
         return lines
 
+    def _mend_header(self) -> None:
+        """R's write.table quotes its headings and its row names, which get no heading."""
+        first, *rest = self._records.values() or [[]]
+        quoted = all(self._top[at].startswith('"') for at in self._records)
+        if quoted and rest and all(len(row) == len(first) + 1 for row in rest):
+            names = {row[0] for row in rest}
+            if len(names) == len(rest) and self._top[0].count('"') == 2 * len(first):
+                self._records[0], self._width = ["", *first], len(first) + 1
+
+    def _headings(self, fields: list[str], line: int) -> list[str]:
+        """A line as headings. Where columns are aligned, one space may lie inside a name."""
+        aligned = re.split(r"\s{2,}|\t", self._top[line - 1].strip().removeprefix("# ").strip())
+        words = _headings(fields)
+        return aligned if len(words) > self._width == len(aligned) else words
+
+    def check_title(self, title: Row, start: int) -> None:
+        """Refuse words just above a table with no header, as they may be headings with spaces."""
+        if self._spaced and title.line == start - 1 and not is_detail(title):
+            raise InputError(
+                f"line {title.line} ({shown(title.text)}) does not split into a name for each of "
+                f"the {self._width} columns; put quotes round names with spaces, give names, or "
+                "give header = false if it is a title. From R, write with row.names = FALSE"
+            )
+
     def _row(self, line: int, fields: list[str], header: int | None) -> Row:
         if self._spaced and not any(map(is_value, fields)):
             comment = fields[:1] == ["#"]
-            fields = _headings(fields)
+            fields = self._headings(fields, line)
             if len(fields) != self._width and line != header:  # a title, not headings
                 fields = [self._top[line - 1]]
             elif comment and fields:
@@ -168,15 +193,19 @@ class TextFile:
             fields = [self._top[line - 1]]
         return make_row(line, fields)
 
-    def _plain_columns(self, sample: list[list[str]], offset: int) -> tuple[set[int], str | None]:
+    def _plain_columns(
+        self, sample: list[list[str]], offset: int, text: Collection[int]
+    ) -> tuple[set[int], str | None]:
         """The columns that pandas may read as numbers, and the decimal mark if it is settled."""
         whole, fractional, marks = set[int](), set[int](), Counter[str]()
         for at, column in enumerate(itertools.zip_longest(*sample, fillvalue="")):
             filled = [cell for cell in map(str.strip, column) if not cells.is_missing(cell)]
-            if filled and all(map(_PLAIN.fullmatch, filled)):
+            if filled and at not in text and all(map(_PLAIN.fullmatch, filled)):
                 marks += cells.shown_marks(filled)
-                is_whole = all(cell.lstrip("+-").isdigit() for cell in filled)
-                (whole if is_whole else fractional).add(at)
+                if all(cell.lstrip("+-").isdigit() for cell in filled):
+                    whole.add(at)
+                elif not all(map(identifiers.CODE.fullmatch, filled)):
+                    fractional.add(at)
         decimal: str | None = self._decimal or (min(marks) if len(marks) == 1 else None)
         if decimal == self._separator:
             return set(), self._decimal
@@ -206,7 +235,7 @@ class TextFile:
                 na_values=missing,
                 decimal=decimal if plain and decimal else ".",
                 skip_blank_lines=False,
-                skipinitialspace=True,
+                skipinitialspace=self._text.holds(" ", offset),
                 **_EXACT,
             )
         return [frame[at].to_numpy() for at in range(width)]
@@ -262,5 +291,5 @@ def _is_faithful(column: Column, decimal: str | None) -> bool:
         return True
     if column.dtype != float or decimal is None:
         return False
-    beyond = np.abs(column[np.abs(column) >= 2**53])
-    return not (len(beyond) and (np.isnan(column) | (column == np.rint(column))).all())
+    beyond = max(np.fmax.reduce(column), -np.fmin.reduce(column)) >= 2**53
+    return not (beyond and (np.isnan(column) | (column == np.rint(column))).all())

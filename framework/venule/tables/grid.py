@@ -1,5 +1,7 @@
 """Cells as a file holds them, before they have names and types."""
 
+import functools
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any, final
@@ -10,13 +12,24 @@ from numpy.typing import NDArray
 
 from venule.tables import cells, dates
 from venule.tables.origin import Lines
+from venule.tables.units import is_unit
 
 Column = NDArray[Any]
 """Numbers that are already read, or objects: text, numbers, and NaN for an empty cell."""
 
+_WITH_UNIT = re.compile(r"([-+−]?[\d.,']+)\s(\S{1,20})")
 _INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
 
 
+def split_unit(cell: str) -> tuple[str, str]:
+    """A cell such as 55% or "54.1 kg" without its unit, and that unit; or the cell and ""."""
+    if cell.endswith("%"):
+        return cell[:-1], "%"
+    found = _WITH_UNIT.fullmatch(cell)
+    return (found[1], found[2]) if found and is_unit(found[2]) else (cell, "")
+
+
+@functools.lru_cache(4096)  # the top rows are looked at several times
 def is_value(cell: str) -> bool:
     """Whether this is a number or a date, which a heading seldom is."""
     return bool(cells.marks(cell.removesuffix("%"))) or dates.is_date(cell)

@@ -47,9 +47,11 @@ def find_layout(rows: Sequence[Row], header: bool | int | None, word: str) -> La
     at = head.find_header() if header is None else head.given_header(header)
     if at is None:
         first = head.first_data
-        while first and not _is_detail(rows[first - 1]) and head.is_wide(first - 1):
+        while first and not is_detail(rows[first - 1]) and head.is_wide(first - 1):
             first -= 1
         return Layout(None, {}, {}, rows[first].line, list(rows[:first]))
+    if header is None:
+        head.check_header(at)
     headings, units, skipped, below = dict(rows[at].cells), {}, list(rows[:at]), at + 1
     if head.continues_above(at):
         headings = skipped.pop().cells | headings
@@ -79,7 +81,7 @@ class _Head:
         ]
         lead: Counter[int] = Counter()
         for row, row_values, row_words in zip(rows, values, words, strict=True):
-            if not row.first.startswith("#"):
+            if not (row.first.startswith("#") or is_detail(row)):
                 lead.update(row_values)
                 lead.subtract(row_words & lead.keys())
         self.numeric = {i for i, margin in lead.items() if margin >= 0}
@@ -110,6 +112,13 @@ class _Head:
             )
         return None
 
+    def check_header(self, at: int) -> None:
+        """Refuse a header such as "Sample rate, 240" if a row of words follows it."""
+        if at + 1 < len(self.rows) and _has_value(self.rows[at]) and not self.holds_units(at + 1):
+            below = self.rows[at + 1]
+            if all(map(is_word, below.cells.values())):
+                raise self._undecided(self.rows[at], below)
+
     @functools.cached_property
     def first_data(self) -> int:
         """The first row of data, past details such as "Sample rate, 240" above a header."""
@@ -128,9 +137,11 @@ class _Head:
 
     def holds_units(self, at: int) -> bool:
         """Whether this row gives the units of the row above it."""
-        if not 0 < at < len(self.rows) or _is_detail(self.rows[at - 1]):
+        if not 0 < at < len(self.rows) or is_detail(self.rows[at - 1]):
             return False
         cells, above, words = self.rows[at].cells, self.rows[at - 1].cells, self.words[at]
+        if self._is_title(at - 1):  # so that a heading such as "day" or "count" is no unit
+            return False
         if any(cells[i] != "1" for i in self.values[at]) or not words <= above.keys():
             return False
         known = sum(is_unit(cells[i]) or bool(_BRACKETED.fullmatch(cells[i])) for i in words)
@@ -144,10 +155,16 @@ class _Head:
         return (
             upper.line == lower.line - 1
             and len(upper.cells) > 1
-            and not (_is_detail(upper) or self.values[at - 1])
+            and not (is_detail(upper) or self.values[at - 1])
             and bool(upper.cells.keys() - lower.cells.keys())
             and bool(lower.cells.keys() - upper.cells.keys())
         )
+
+    def _is_title(self, at: int) -> bool:
+        """Whether a row is a lone cell, or holds a value and is short or stands apart."""
+        row, below = self.rows[at : at + 2]
+        loose = len(row.cells) <= _LONGEST_DETAIL or below.line > row.line + 1
+        return len(row.cells) == 1 < len(below.cells) or (loose and _has_value(row))
 
     def _is_data(self, at: int) -> bool:
         if self.rows[at].first.startswith("# ") or self.holds_units(at):
@@ -160,7 +177,7 @@ class _Head:
     def _follows_details(self, at: int) -> bool:
         """Whether the rows above these labels are names with values, and not a table."""
         rows, labels = self.rows, self.rows[at]
-        plain = [above for above in range(at) if not _is_detail(rows[above])]
+        plain = [above for above in range(at) if not is_detail(rows[above])]
         for above in plain:
             row = rows[above]
             if not is_word(row.first) or len(row.cells) > _LONGEST_DETAIL:
@@ -196,12 +213,12 @@ class _Head:
         choices = [at for at in range(end) if not self.holds_units(at)]
         # Past details, only the rows that lead up to the data are left.
         choices = [at for at in choices if not any(map(self._is_data, range(at, end)))] or choices
-        headings = [at for at in choices if self.words[at] and not _is_detail(rows[at])]
+        headings = [at for at in choices if self.words[at] and not is_detail(rows[at])]
         if any(len(rows[at].cells) > 1 for at in headings):
-            choices = [at for at in choices if not _is_detail(rows[at])]
+            choices = [at for at in choices if not is_detail(rows[at])]
         sizes = {at: sum(not is_missing(c) for c in rows[at].cells.values()) for at in choices}
         fullest = [at for at in choices if sizes[at] == max(sizes.values())]
-        fullest = [at for at in fullest if not _is_detail(rows[at])] or fullest[-1:]
+        fullest = [at for at in fullest if not is_detail(rows[at])] or fullest[-1:]
         if not self.numeric:
             return fullest[0]
         fullest = [at for at in fullest if self.words[at]] or fullest[:1]
@@ -228,9 +245,13 @@ class _Head:
         return counted and any(not row.cells.get(max(cells), "0").isdigit() for row in below)
 
 
-def _is_detail(row: Row) -> bool:
+def is_detail(row: Row) -> bool:
     """Whether this is a comment, or a line such as "Exported: 2024-01-31"."""
     return bool(re.fullmatch(r"(?s)(# |##|//|```).*|.*[:：]", row.first))
+
+
+def _has_value(row: Row) -> bool:
+    return any(map(is_value, row.cells.values()))
 
 
 def _unit(cell: str) -> str:

@@ -14,9 +14,9 @@ HEAD_LINES = 200
 """The layout is found from this many lines at the top."""
 
 
-def check_bytes(size: int) -> None:
+def check_bytes(size: int, what: str = "bytes") -> None:
     """Refuse a file that is too large."""
-    _check(size, MAX_BYTES, "bytes")
+    _check(size, MAX_BYTES, what)
 
 
 def check_shape(rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:

@@ -15,6 +15,7 @@ from venule.tables.delimited import TextFile
 from venule.tables.footer import split_footer
 from venule.tables.grid import Column, Grid
 from venule.tables.headings import match, name_columns
+from venule.tables.identifiers import headed_as_ids
 from venule.tables.layout import Layout, find_layout
 from venule.tables.options import DateOrder, Decimal, TableFile
 from venule.tables.origin import place, remember
@@ -33,7 +34,7 @@ def read_table(
     dates: DateOrder | None = None,
     encoding: str = "utf-8",
 ) -> pd.DataFrame:
-    """Read CSV, TSV, whitespace-separated text, xlsx or xls, as people save them.
+    """Read CSV, TSV, whitespace-separated text, xlsx, xls or ods, as people save them.
 
     The layout is found from the file. Where it could be read in two ways, an `InputError` names
     the place and the option that settles it.
@@ -61,12 +62,17 @@ def read_table(
         origin += f', sheet "{source.sheet}"'
     with _blamed_on(origin):
         layout = find_layout(source.head, header, source.word)
-        grid, footer = split_footer(source.body(layout.start, _text_positions(layout, options)))
+        ids = headed_as_ids(layout, source.head, source.word)
+        body = source.body(layout.start, {*ids, *_text_positions(layout, options)})
+        grid, footer = split_footer(body)
         if isinstance(source, TextFile):
+            if layout.skipped and not layout.header and header is None and not names:
+                source.check_title(layout.skipped[-1], layout.start)
             source.check_widths(grid, layout.header)
-        filled = {at for at, column in enumerate(grid.columns) if not pd.isna(column).all()}
+        filled = {at for at, column in enumerate(grid.columns) if _is_filled(column)}
         headings = name_columns(layout, sorted(filled | layout.headings.keys()), options.names)
         kept = [match("column", name, headings.names.values()) for name in options.text]
+        kept += [headings.names[at] for at in ids]
     frame = pd.DataFrame(index=pd.RangeIndex(len(grid.lines)))
     remember(frame, origin, source.word, grid.lines)
     columns = {name: _column(grid, at) for at, name in headings.names.items()}
@@ -78,14 +84,30 @@ def read_table(
         options,
         lambda row, column: place(frame, row, column),
     )
-    table = pd.DataFrame(typed.columns, frame.index)
+    table = pd.DataFrame(typed.columns, frame.index, copy=False)
     table.attrs = frame.attrs | {
-        "units": headings.units | dict.fromkeys(typed.percentages, "%"),
+        "units": headings.units | typed.units,
         "skipped": [f"{source.word} {r.line}: {r.text:.200}" for r in (*layout.skipped, *footer)],
         "repeated": headings.repeated,
         "decimal": typed.decimal,
     }
+    if isinstance(source, Sheet) and not source.has_formats:
+        _check_percentages(table)
     return table
+
+
+def _is_filled(column: Column) -> bool:
+    return not (pd.isna(column[:1]).all() and pd.isna(column).all())
+
+
+def _check_percentages(table: pd.DataFrame) -> None:
+    """Without a cell's format, 0.55 under the heading "EF (%)" may be shown as 55%."""
+    for name, unit in table.attrs["units"].items():
+        if unit == "%" and table[name].dtype == float and 0 < table[name].abs().max() <= 1:
+            raise InputError(
+                f"{place(table, column=name)}: its values are at most 1, so {table[name].max():g} "
+                f"may stand for {100 * table[name].max():g} %; save the file as xlsx or CSV"
+            )
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from venule.tables import cells
-from venule.tables.grid import is_value
+from venule.tables.grid import is_value, split_unit
 
 SPACE = " "
 """Stands for any run of spaces and tabs."""
@@ -15,6 +15,8 @@ NONE = "\x1f"
 
 _MARKS = ("\t", ";", "|", ",")
 _DECLARED = re.compile(r'(?i)"?sep=(.)"?[,;\t ]*\n?')
+_QUOTED_WORDS = re.compile(r'("[^"]*" +)+"[^"]*"\s*')
+_CUT_NUMBER = re.compile(r'(^|[\s"])-?\d+\0\d')  # as when a decimal comma is taken to separate
 
 
 def declared_separator(line: str) -> str | None:
@@ -47,8 +49,16 @@ def find_separator(lines: Sequence[str], decimal: str | None) -> str:
     """The separator that frees the most characters as numbers and dates."""
     lines = [line for line in lines if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
-    split = {mark: [row for _, row in records(lines, mark)] for mark in (*_MARKS, SPACE)}
-    freed = {mark: sum(len(c) for row in split[mark] for c in row if is_value(c)) for mark in split}
+    if any(map(_QUOTED_WORDS.fullmatch, lines)):
+        return SPACE
+    text = "".join(lines).replace("\t", "\t ")  # a tab is also white space
+    split = {
+        mark: [row for _, row in records(lines, mark)] if mark in text else []
+        for mark in (*_MARKS, SPACE)
+    }
+    freed = {
+        mark: sum(len(c) for row in split[mark] for c in row if _is_amount(c)) for mark in split
+    }
     used = {mark: sum(len(row) > 1 for row in split[mark]) for mark in split}
     headed = {mark: _is_headed(split[mark]) for mark in split}
     common = [mark for mark in _MARKS if 2 * used[mark] >= max(used[m] for m in _MARKS) > 0]
@@ -63,10 +73,17 @@ def find_separator(lines: Sequence[str], decimal: str | None) -> str:
     return best if best != NONE and (headed[best] or freed[best] > whole / 2) else NONE
 
 
+def _is_amount(cell: str) -> bool:
+    return is_value(cell) or (" " in cell and is_value(split_unit(cell)[0]))
+
+
 def _is_headed(rows: Sequence[Sequence[str]]) -> bool:
     """Whether some row of words is as wide as the data."""
     width = usual_width(rows)
-    return any(len(row) >= width > 1 and not any(map(is_value, row)) for row in rows)
+    valued = (at for at in reversed(range(len(rows))) if any(map(_is_amount, rows[at])))
+    above = rows[: next(valued, -1) or 1]  # a note at the foot is no header
+    wide = (row for row in above if len(row) >= width > 1 and not any(map(is_value, row)))
+    return any(not _CUT_NUMBER.search("\0".join(row)) for row in wide)
 
 
 def _is_spaced(line: str) -> bool:

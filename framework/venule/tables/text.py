@@ -23,6 +23,14 @@ class Text:
 
     def __init__(self, stream: BinaryIO, encoding: str) -> None:
         self._data = _as_utf8(stream, encoding)
+        if (at := self._data.find(0)) >= 0:  # pandas would end the cell there, without a word
+            line = self._data.count(b"\n", 0, at) + 1
+            raise InputError(
+                f'line {line} holds a NUL character; remove it, or save the file as "CSV UTF-8"'
+            )
+
+    def holds(self, character: str, offset: int) -> bool:
+        return self._data.find(ord(character), offset) >= 0
 
     def stream(self, offset: int) -> io.BytesIO:
         stream = io.BytesIO(self._data)
@@ -64,20 +72,18 @@ class Text:
 
 
 def _as_utf8(stream: BinaryIO, encoding: str) -> bytes:
-    """A byte-order mark overrides ``encoding``."""
+    """The stream is decoded in pieces, so that a large file is never held as a string as well."""
     out, newlines = io.BytesIO(), io.IncrementalNewlineDecoder(None, translate=True)
+    pieces = iter(functools.partial(stream.read, _CHUNK), b"")
     try:
-        chunks = iter(functools.partial(stream.read, _CHUNK), b"")
-        for text in webencodings.iter_decode(chunks, encoding, errors="strict")[0]:
-            if "\0" in text:
-                raise InputError("it is neither text nor a workbook; save it as CSV UTF-8 or xlsx")
-            limits.check_bytes(out.tell())
+        for text in webencodings.iter_decode(pieces, encoding, errors="strict")[0]:
             out.write(newlines.decode(text).encode())
+            limits.check_bytes(out.tell())
     except UnicodeDecodeError as error:
         line = out.getvalue().count(b"\n") + error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f'line {line} is not {encoding} text; save the file as "CSV UTF-8", or give its '
-            'encoding, such as encoding = "windows-1252" or "gbk"'
+            f'line {line} is not {encoding} text; save the file as "CSV UTF-8" or xlsx, or give '
+            'its encoding, such as encoding = "windows-1252" or "gbk"'
         ) from None
     except LookupError:
         raise InputError(

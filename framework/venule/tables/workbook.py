@@ -1,4 +1,4 @@
-"""Read a sheet of an xlsx or xls workbook."""
+"""Read a sheet of an xlsx, xls or ods workbook."""
 
 import contextlib
 import datetime
@@ -11,12 +11,14 @@ import pandas as pd
 import python_calamine as calamine
 
 from venule.errors import InputError
-from venule.tables import limits
-from venule.tables.grid import Column, Grid, make_row
+from venule.tables import formats, limits
+from venule.tables.grid import Column, Grid, is_value, make_row
 from venule.tables.headings import match
 from venule.tables.options import TableFile
 
 _ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_ODS = "content.xml"
+_NUMBERS = ("floating", "integer", "mixed-integer-float")
 
 
 def is_workbook(start: bytes) -> bool:
@@ -33,19 +35,26 @@ class Sheet:
 
     def __init__(self, stream: BinaryIO, options: TableFile) -> None:
         with _explained():
-            if stream.read(len(_ZIP)) == _ZIP:
-                limits.check_bytes(sum(i.file_size for i in zipfile.ZipFile(stream).infolist()))
+            parts = zipfile.ZipFile(stream).infolist() if stream.read(len(_ZIP)) == _ZIP else []
+            limits.check_bytes(sum(part.file_size for part in parts), "bytes once unpacked")
+            names = {part.filename for part in parts}
+            self.has_formats, has_merges = formats.STYLES in names, _ODS not in names
             stream.seek(0)
             with calamine.CalamineWorkbook.from_filelike(stream) as book:
-                sheet = _choose(book, options.sheet)
+                sheet = _choose(book, options.sheet, has_merges)
         self.sheet = sheet.name
         last_row, last_column = sheet.end or (-1, -1)
         self._width = last_column + 1
         limits.check_shape(last_row + 1, self._width, limits.MAX_SHEET_CELLS)
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         table = np.array(rows, dtype=object).reshape(len(rows), self._width)
+        if self.has_formats:
+            for row, column, text in formats.shown_cells(
+                stream, sheet.name, (last_row, last_column)
+            ):
+                table[row, column] = text
         self._columns = [_plain(column) for column in table.T]
-        self._merged = sheet.merged_cell_ranges or []
+        self._merged = sheet.merged_cell_ranges if has_merges else []
         self._filled = np.zeros(len(rows), bool)
         for column in self._columns:
             self._filled |= ~pd.isna(column)
@@ -61,7 +70,7 @@ class Sheet:
         rows = np.flatnonzero(self._filled[start - 1 :]) + start - 1
         columns = [column[rows] for column in self._columns]
         for at, column in enumerate(columns):
-            if at not in text and pd.api.types.infer_dtype(column) == "floating":
+            if at not in text and pd.api.types.infer_dtype(column) in _NUMBERS:
                 columns[at] = column.astype(float)
         return Grid(columns, rows + 1)
 
@@ -79,15 +88,19 @@ def _explained() -> Iterator[None]:
         ) from None
 
 
-def _choose(book: calamine.CalamineWorkbook, name: str | None) -> calamine.CalamineSheet:
+def _choose(
+    book: calamine.CalamineWorkbook, name: str | None, merges: bool
+) -> calamine.CalamineSheet:
     names = [s.name for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
     if name is not None:
         names = [match("sheet", name, names)]
     filled = {}
     for known in names:
-        sheet = book.get_sheet_by_name(known, load_merged_cells=True)
+        sheet = book.get_sheet_by_name(known, load_merged_cells=merges)
         if sheet.end is not None:
             filled[f'"{known}"'] = sheet
+    if len(filled) > 1:
+        filled = {known: sheet for known, sheet in filled.items() if not _is_notes(sheet)} or filled
     if len(filled) > 1:
         largest = max(filled, key=lambda known: filled[known].height * filled[known].width)
         raise InputError(
@@ -96,6 +109,13 @@ def _choose(book: calamine.CalamineWorkbook, name: str | None) -> calamine.Calam
     if not filled:
         raise InputError("it is empty" if name is None else f'the sheet "{name}" is empty')
     return filled.popitem()[1]
+
+
+def _is_notes(sheet: calamine.CalamineSheet) -> bool:
+    """Whether a sheet holds only a few lines of words, as a "Read me" does."""
+    if sheet.width > 1 or sheet.height > limits.HEAD_LINES:
+        return False
+    return all(isinstance(cell, str) and not is_value(cell) for (cell,) in sheet.to_python())
 
 
 def _plain(column: Column) -> Column:

@@ -71,6 +71,9 @@ def columns(frame):
         "id;p;n\n007;1\u00a0120,25;12\u202f000\n012;-98,5;３\n",
         'id,p,n\n007,"1,120.25","12,000"\n012,-98.5,3.0\n',
         'id,p,n\n007,"1120,25",12000\n012,"-98,5",3\n',
+        '"id" "p" "n"\n"007" 1120,25 12000\n"012" -98,5 3\n',
+        "id p n\n007 1120,25 12000\n012 -98,5 3\nSource: ward 3, May\n",
+        "id,p,n\n007,1120.25 kPa,12000\n012,-98.5 kPa,3\n",
         "Recording of 12 May at rest\n# id p n\n  007  1120.25\t12000\n\n012 -98.5 3 \n",
     ],
 )
@@ -105,6 +108,21 @@ def test_a_table_as_people_save_it(read, content):
         ("id,a\n9007199254740993,1\n,2\n", {"id": [9007199254740993, None], "a": [1, 2]}),
         ("id,a\n9007199254740993,1.5\n,2\n", {"id": [9007199254740993, None], "a": [1.5, 2]}),
         ("id\n123456789012345678901\n2\n", {"id": ["123456789012345678901", "2"]}),
+        ("a,b\n1E3,1\n10E2,2\n", {"a": ["1E3", "10E2"], "b": [1, 2]}),
+        ("a,b\n1e3,1.10\n5e3,1.20\n", {"a": [1000, 5000], "b": [1.1, 1.2]}),
+        ("a,b\n1.1,3\n1.10,3.0\n", {"a": ["1.1", "1.10"], "b": [3, 3]}),
+        ("Patient ID,b\n250.0,1\n250.01,2\n", {"Patient ID": ["250.0", "250.01"], "b": [1, 2]}),
+        ("id,b\n1e+05,1\n2.0,2\n", {"id": [100_000, 2], "b": [1, 2]}),
+        ("Ward 3\nday,sex\n0,m\n7,f\n", {"day": [0, 7], "sex": ["m", "f"]}),
+        ("Rate,240\n\nday,n\n0,1\n7,2\n", {"day": [0, 7], "n": [1, 2]}),
+        (
+            "Visits in May 2024\n\na day b count\n1 2 3 4\n",
+            {"a": [1], "day": [2], "b": [3], "count": [4]},
+        ),
+        ("my id   heart rate\n1   60\n2   70\n", {"my id": [1, 2], "heart rate": [60, 70]}),
+        ('"a" "b c"\n"1" 2 3\n"2" 4 5\n', {"column 1": [1, 2], "a": [2, 4], "b c": [3, 5]}),
+        ('"a"\t"b"\n"x"\t2\t3\n"y"\t4\t5\n', {"column 1": ["x", "y"], "a": [2, 4], "b": [3, 5]}),
+        ("date,n\n45322.5,45322\n", {"date": [datetime.datetime(2024, 1, 31, 12)], "n": [45322]}),
         ("a,a,a.1\n1,2,3\n", {"a": [1], "a.2": [2], "a.1": [3]}),
         ("年龄,性别\n43,女\n58,男\n合计,101\n", {"年龄": [43, 58], "性别": ["女", "男"]}),
         ("a,b\nZu\u0308rich\u00a0Ost,1\n", {"a": ["Zürich Ost"], "b": [1]}),
@@ -178,6 +196,11 @@ def test_options_settle_what_is_ambiguous(read):
         ('dose,codes\n1.250,"1,2"', {}, '"1.250" may be'),
         ("a,d\n1,01/02/2024", {}, 'line 2, column "d": "01/02/2024" .* dates = "day-first"'),
         ("id,2019,2020\nP1,1,2", {}, "line 1 .* may be a header or data; give header = 1"),
+        ('id,b\n1.8,"88,754"', {}, '"88,754" may be'),
+        ("id,b\n1.23457E+17,1", {}, "line 2: the id 1.23457E.17 .* has lost its last digits"),
+        ("my id heart rate\n1 60\n2 70", {}, "line 1 .* does not split into a name for each"),
+        ("a b\n1 2 3\n2 4 5", {}, "line 1 .* row.names = FALSE"),
+        ("Rate,240\n\nname,sex\nAnn,f\nBo,m", {}, "give header = 1 or header = 3"),
         ("0,1\n0.5,1.5", {}, "may be a header or data"),
         ("a,b\nleft,right\n1,2", {}, "give header = 1 or header = 2"),
         ("who,a\nAnn,1\n\nwho,b\nBo,2", {}, "give header = 1 or header = 4"),
@@ -188,7 +211,7 @@ def test_options_settle_what_is_ambiguous(read):
         ('a,b\n1,x\n2,"y\n3,z\n', {}, "line 3 has a quote"),
         ('a,b\n1,"x\n2,"y\n3,z\n', {}, "line 2 has a quote"),
         ("a\n1\nµ".encode("cp1252"), {}, "line 3 is not utf-8 text"),
-        (b"\0\1", {}, "neither text nor a workbook"),
+        (b"\0\1", {}, "line 1 holds a NUL"),
         (b"PK\3\4 cut short", {}, "cannot be read as a workbook"),
         ("<html><table>", {}, "HTML"),
         ("", {}, "it is empty"),
@@ -217,7 +240,7 @@ def test_files_that_cannot_be_opened(tmp_path, workbook, monkeypatch):
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as book:
         book.writestr("padding", bytes(200_000))
     monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
-    with pytest.raises(vn.InputError, match="bytes, and the limit"):
+    with pytest.raises(vn.InputError, match="bytes once unpacked, and the limit"):
         vn.read_table(path)
 
 
@@ -244,7 +267,7 @@ def test_columns_of_any_table(read):
 
 
 def test_sheets(workbook):
-    path = workbook(Notes=[["Read me"]], Data=[["x"], [1], ["#DIV/0!"], ["#N/A"]])
+    path = workbook(Notes=[["Read me", 1]], Data=[["x"], [1], ["#DIV/0!"], ["#N/A"]])
     with pytest.raises(vn.InputError, match=r'"Notes", "Data" all hold data.*sheet = "Data"'):
         vn.read_table(path)
     with pytest.raises(vn.InputError, match='sheet "Data", row 3, column "x": "#DIV/0!"'):
@@ -258,6 +281,38 @@ def test_a_stray_cell_far_from_the_table_is_refused(tmp_path, stray):
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(vn.InputError, match="limit"):
         vn.read_table(tmp_path / "t.xlsx")
+
+
+def test_a_sheet_of_notes_is_passed_over(workbook):
+    path = workbook(Notes=[["Read me"], ["Ask the ward."]], Data=[["x"], [1]])
+    assert columns(vn.read_table(path)) == {"x": [1]}
+
+
+def test_percentages_and_padded_ids_are_read_as_they_are_shown(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["id", "EF (%)", "FS"], [7, 0.55125, 31], [1234, 0.07, 28]]:
+        book.active.append(row)
+        for cell, form in zip(book.active[book.active.max_row], ["000", "0%", '0"%"'], strict=True):
+            cell.number_format = form
+    book.save(tmp_path / "t.xlsx")
+    frame = vn.read_table(tmp_path / "t.xlsx")
+    assert columns(frame) == {"id": ["007", "1234"], "EF": [55.125, 7], "FS": [31, 28]}
+
+
+def test_an_open_document_sheet(tmp_path):
+    def write(heading):
+        cell = '<table:table-cell office:value-type="{}" office:{}="{}"/>'.format
+        cells = [cell("string", "string-value", heading), cell("percentage", "value", 0.55)]
+        rows = "".join(f"<table:table-row>{one}</table:table-row>" for one in cells)
+        with zipfile.ZipFile(tmp_path / "t.ods", "w") as book:
+            book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            book.writestr("META-INF/manifest.xml", "<manifest/>")
+            book.writestr("content.xml", f'<table:table table:name="a">{rows}</table:table>')
+        return tmp_path / "t.ods"
+
+    assert columns(vn.read_table(write("EF"))) == {"EF": [0.55]}
+    with pytest.raises(vn.InputError, match=r"0\.55 may stand for 55 %"):
+        vn.read_table(write("EF (%)"))
 
 
 def test_a_merged_id_belongs_to_each_of_its_rows(workbook):

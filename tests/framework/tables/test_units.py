@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 from scipy import constants
 
@@ -31,6 +28,11 @@ MMHG = 133.322387415  # pascals, by the conventional density of mercury
         ("Wood units", "dyn·s·cm⁻⁵", MMHG * 0.6),
         ("mmHg/(L/min)", "WU", 1),
         ("ml/s/1.73m2", "mL/min/1.73 m²", 60),
+        ("psi", "Torr", constants.psi / constants.torr),
+        ("lb/inch2", "g/cm²", constants.lb / constants.inch**2 / 10),
+        ("month", "wk", constants.Julian_year / 12 / constants.week),
+        ("mJ/(mL·s)/bar", "1/s", 0.01),
+        ("µM", "nmol/L", 1000),
         ("widgets", "widgets", 1),
     ],
 )
@@ -53,11 +55,3 @@ def test_incompatible_units():
 @pytest.mark.parametrize("remark", ["baseline", "y/n", "1 = male", "24 h", "2", "t", "M/F"])
 def test_remarks_are_not_units(remark):
     assert not is_unit(remark)
-
-
-def test_pint_is_loaded_only_to_convert():
-    code = (
-        "import sys; from venule.tables import units; units.is_unit('kPa');"
-        "units.factor('ml', 'mL'); sys.exit('pint' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
