@@ -36,9 +36,10 @@ def settle(outcome: Outcome, rows: int) -> Outcome:
                     f'the model returned {kind} "{name}" with shape {np.shape(values)} for {rows} '
                     f"parameter sets; it must be {'(n,)' if rank == 1 else '(n, points)'}"
                 )
-            finite = np.isfinite(values).reshape(rows, -1).all(axis=1)
-            status[ok & ~finite] = NOT_FINITE
-            ok &= finite
+            if not (finite := np.isfinite(values)).all():
+                whole = finite.reshape(rows, -1).all(axis=1)
+                status[ok & ~whole] = NOT_FINITE
+                ok &= whole
     if outcome.times is not None and np.shape(outcome.times)[:-1] != (rows,):
         raise RunError(
             f"the model returned times with shape {np.shape(outcome.times)} for {rows} "
@@ -54,6 +55,8 @@ def settle(outcome: Outcome, rows: int) -> Outcome:
 
 
 def _blank(outputs: Mapping[str, Floats], ok: Bools) -> dict[str, Floats]:
+    if ok.all():  # a copy all the same, since a model may use its arrays again
+        return {name: np.array(values, dtype=float) for name, values in outputs.items()}
     return {name: np.where(ok, np.transpose(v), np.nan).T for name, v in outputs.items()}
 
 
