@@ -175,6 +175,14 @@ class Model(ABC):
         """The ranges that real patients need, for parameters whose study range is too narrow."""
         return {}
 
+    @property
+    def terms(self) -> Sequence[Sequence[str]]:
+        """The parameters of each of several like terms, such as peaks, whose order means nothing.
+
+        A fit numbers the terms by the first parameter of each.
+        """
+        return ()
+
     def known_from_period(self, period: float) -> Mapping[str, float]:
         """The parameter values that follow from a measured beat length, in `time_unit`."""
         return {}

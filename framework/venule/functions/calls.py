@@ -23,6 +23,7 @@ class Calls:
     ) -> None:
         self._function = function
         self._constants = constants
+        self._shapes: dict[str, tuple[int, ...]] = {}
         self.outputs: dict[str, Floats] = {}
         self.status = np.full(rows, OK, dtype=object)
         self.cause = ""
@@ -43,7 +44,7 @@ class Calls:
             except Exception as error:
                 self._fail(row, error)
             else:
-                self._store(row, as_outputs(returned))
+                self._store(row, _as_outputs(returned))
 
     def _together(self, arguments: Mapping[str, Floats], start: int, stop: int) -> None:
         """Call on a range of rows, halving it after an exception to find the rows at fault."""
@@ -54,7 +55,7 @@ class Calls:
                 self._fail(start, error)
                 return
         else:
-            self._store_rows(start, stop, as_outputs(returned))
+            self._store_rows(start, stop, _as_outputs(returned))
             return
         middle = (start + stop) // 2
         self._together(arguments, start, middle)
@@ -89,23 +90,22 @@ class Calls:
     def _store(self, rows: int | slice, named: Mapping[str, Floats]) -> None:
         skip = isinstance(rows, slice)
         shapes = {name: values.shape[skip:] for name, values in named.items()}
-        known = {name: values.shape[1:] for name, values in self.outputs.items()}
-        if shapes != known:
+        if shapes != self._shapes:
             if not any(np.isfinite(values).any() for values in named.values()):
                 self.status[rows] = "not_finite"  # a bare NaN may stand for any outputs
                 return
-            if known or any(len(shape) > 1 or 0 in shape for shape in shapes.values()):
+            if self._shapes or any(len(shape) > 1 or 0 in shape for shape in shapes.values()):
                 raise RunError(
                     f"the function returned outputs of shapes {shapes}; each must be a number "
                     "or a vector, with the same names and lengths in every run"
                 )
-            rows_in_all = len(self.status)
+            self._shapes, rows_in_all = shapes, len(self.status)
             self.outputs = {k: np.full((rows_in_all, *v), np.nan) for k, v in shapes.items()}
         for name, values in named.items():
             self.outputs[name][rows] = values
 
 
-def as_outputs(returned: Any) -> dict[str, Floats]:
+def _as_outputs(returned: Any) -> dict[str, Floats]:
     """What a function returned, as arrays by name. A bare value is named "y"."""
     named = returned if isinstance(returned, Mapping) else {"y": returned}
     outputs = {}

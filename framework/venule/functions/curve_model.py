@@ -6,12 +6,11 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import ArrayLike
 
-from venule.contracts.arrays import Floats
 from venule.contracts.model import Batch, Model, Outcome
 from venule.contracts.parameter import Parameter
 from venule.errors import InputError
-from venule.functions.calls import Calls, as_outputs
-from venule.functions.signature import read_parameters, takes_seed
+from venule.functions.calls import Calls
+from venule.functions.signature import read_parameters, read_units, takes_seed
 
 _TIMES = " times"  # no parameter can have this name
 
@@ -26,7 +25,8 @@ class CurveModel(Model):
     each time: the signal "y", or a dict of the signals whose units ``signals`` gives. If
     ``vectorized``, it takes (n, points) times and (n, 1) parameters at once, which is much faster
     and suits any formula written in NumPy's elementwise functions. ``times`` are used when a study
-    gives none. Failures and ``seed`` are as in `FunctionModel`.
+    gives none. A table's columns are converted to ``time_unit`` and to the signals' units, where
+    those are given. ``terms`` are as in `Model`, and failures and ``seed`` as in `FunctionModel`.
     """
 
     def __init__(
@@ -38,14 +38,16 @@ class CurveModel(Model):
         times: ArrayLike | None = None,
         signals: Mapping[str, str] | None = None,
         time_unit: str = "",
+        terms: Sequence[Sequence[str]] = (),
     ) -> None:
         self._function = function
         self._parameters = read_parameters(parameters)
         self._vectorized = vectorized
         self._seeded = takes_seed(function, self._parameters, leading=1)
         self._times = None if times is None else np.array(times, dtype=float).ravel()
-        self._signals = dict(signals or {"y": ""})
+        self._signals = read_units("signals", signals) or {"y": ""}
         self._time_unit = time_unit
+        self._terms = [[self.parameter(name).name for name in term] for term in terms]
 
     @property
     def parameters(self) -> Sequence[Parameter]:
@@ -58,6 +60,10 @@ class CurveModel(Model):
     @property
     def time_unit(self) -> str:
         return self._time_unit
+
+    @property
+    def terms(self) -> Sequence[Sequence[str]]:
+        return self._terms
 
     def run(self, batch: Batch) -> Outcome:
         times = self._times if batch.times is None else batch.times
@@ -73,15 +79,19 @@ class CurveModel(Model):
         calls.make({_TIMES: times, **arguments}, self._vectorized)
         return Outcome(signals=calls.outputs, times=times, status=calls.status, cause=calls.cause)
 
-    def _sample(self, /, **arguments: Any) -> dict[str, Floats]:
+    def _sample(self, /, **arguments: Any) -> dict[str, Any]:
         times = arguments.pop(_TIMES)
         returned = self._function(times, **arguments)
         if not isinstance(returned, Mapping):
             returned = {next(iter(self._signals)): returned}
-        outputs = as_outputs(returned)
-        if outputs.keys() != self._signals.keys():
+        if returned.keys() != self._signals.keys():
             raise ValueError(
-                f"the function returned {list(outputs)}, but the model's signals are "
+                f"the function returned {list(returned)}, but the model's signals are "
                 f"{list(self._signals)}; list them in signals="
             )
-        return {name: np.broadcast_to(values, times.shape) for name, values in outputs.items()}
+        return {
+            name: values
+            if np.shape(values) == times.shape
+            else np.broadcast_to(values, times.shape)
+            for name, values in returned.items()
+        }

@@ -1,4 +1,4 @@
-"""Match a user's parameters to their function's arguments."""
+"""Read what a user says of their function, and match its parameters to its arguments."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -20,6 +20,15 @@ def read_parameters(
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f'parameter "{repeated[0]}" is given twice; remove one')
     return tuple(parameters)
+
+
+def read_units(key: str, units: Mapping[str, str] | None) -> dict[str, str]:
+    """Read the unit of each output."""
+    if units is None:
+        return {}
+    if not (isinstance(units, Mapping) and all(isinstance(unit, str) for unit in units.values())):
+        raise InputError(f'{key} must give each name a unit, as in {{"y": "mg/L", "ratio": ""}}')
+    return dict(units)
 
 
 def takes_seed(

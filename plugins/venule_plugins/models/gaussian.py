@@ -1,12 +1,10 @@
 """A curve of Gaussian peaks."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, final
+from typing import Any
 
-import attrs
 import numpy as np
 
-from venule import Batch, CurveModel, InputError, Limits, Model, Outcome, Parameter
+from venule import CurveModel, InputError, Limits, Model, Parameter
 from venule.contracts.arrays import Floats
 
 _MOST_PEAKS = 20
@@ -36,28 +34,13 @@ def gaussian(
             Parameter(f"b{label}", centre, default=middle, meaning="centre"),
             Parameter(f"c{label}", width, limits=Limits(width[0]), meaning="width"),
         ]
-    curve = CurveModel(_curve, parameters, vectorized=True, times=np.linspace(*centre, 201))
-    return Peaks(curve, [(f"b{k}", f"a{k}", f"c{k}") for k in _labels(peaks)])
-
-
-@final
-@attrs.frozen(eq=False)
-class Peaks(Model):
-    """The curve, and the ``terms`` through which a fit numbers its peaks from left to right."""
-
-    curve: CurveModel
-    terms: Sequence[Sequence[str]]
-
-    @property
-    def parameters(self) -> Sequence[Parameter]:
-        return self.curve.parameters
-
-    @property
-    def signals(self) -> Mapping[str, str]:
-        return self.curve.signals
-
-    def run(self, batch: Batch) -> Outcome:
-        return self.curve.run(batch)
+    return CurveModel(
+        _curve,
+        parameters,
+        vectorized=True,
+        times=np.linspace(*centre, 201),
+        terms=[(f"b{k}", f"a{k}", f"c{k}") for k in _labels(peaks)],
+    )
 
 
 def _labels(peaks: int) -> list[str]:

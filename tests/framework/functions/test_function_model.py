@@ -64,3 +64,11 @@ def test_a_return_value_that_would_be_misread_is_refused(function, vectorized, w
 def test_a_function_that_does_not_fit_its_parameters_is_refused(function, parameters, words):
     with pytest.raises(vn.InputError, match=words):
         vn.FunctionModel(function, parameters)
+
+
+def test_declared_features_must_be_what_is_returned():
+    model = vn.FunctionModel(lambda a: {"p": a, "q": a}, {"a": (0, 1)}, features={"p": "mL"})
+    with pytest.raises(vn.RunError, match="must list every output"):
+        vn.simulate(model)
+    with pytest.raises(vn.InputError, match="features must give each name a unit"):
+        vn.FunctionModel(lambda a: a, {"a": (0, 1)}, features=["y"])

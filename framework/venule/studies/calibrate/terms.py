@@ -1,7 +1,6 @@
 """Sums of like terms, such as peaks: their order is no second solution, and one may die out."""
 
 from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -9,15 +8,6 @@ from venule.contracts.arrays import Floats
 from venule.studies.calibrate.problem import Problem
 
 _PLACES, _SMALL = 16, -0.9  # in the box
-
-
-@runtime_checkable
-class Summed(Protocol):
-    """A model whose terms can swap places without changing its outputs or their meaning."""
-
-    @property
-    def terms(self) -> Sequence[Sequence[str]]:
-        """The parameters of each term: first its place, by which terms are numbered."""
 
 
 def in_order(problem: Problem, names: Sequence[str], points: Floats) -> Floats:
@@ -45,5 +35,5 @@ def replanted(
 
 
 def _unknown_terms(problem: Problem, names: Sequence[str]) -> list[list[int]]:
-    terms = problem.model.terms if isinstance(problem.model, Summed) else ()
+    terms = problem.model.terms
     return [[names.index(name) for name in term] for term in terms if set(term) <= set(names)]
