@@ -84,18 +84,6 @@ def averaged(patient: Patient, model: Model, recorded: set[str]) -> Patient:
     )
 
 
-def closed(patient: Patient) -> Patient:
-    """The patient with each drive back at its first value one step after its last."""
-    drives = {
-        name: Drive(
-            np.append(drive.times, drive.times[-1] + np.median(np.diff(drive.times))),
-            np.append(drive.values, drive.values[0]),
-        )
-        for name, drive in patient.drives.items()
-    }
-    return attrs.evolve(patient, drives=drives)
-
-
 def find_beats(signal: Measured) -> Beats | None:
     """The regular beats of a signal, or None if it does not repeat.
 
@@ -153,6 +141,10 @@ def _rises(values: Floats) -> Floats:
         if min(rises[end], len(values) - 1 - rises[end]) < 4 * blur:
             at = np.arange(len(values))
             near = at[np.abs(at - rises[end]) < lag / 4]
+            seen_again = near[
+                np.abs(near + rises[inner] - rises[end] - at.mean()) < at.mean() - blur
+            ]
+            near = seen_again if len(seen_again) > 2 * blur else near
             tried = rises[end] + blur * np.linspace(-4, 4, 321)
             moved = np.interp(near + rises[inner] - tried[:, None], at, values)
             rises[end] = tried[(moved - values[near]).var(axis=1).argmin()]

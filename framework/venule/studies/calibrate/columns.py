@@ -1,6 +1,7 @@
 """What each column of a table is to a model, and how its unit converts."""
 
-import difflib
+import contextlib
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any, final
@@ -12,12 +13,11 @@ import pandas as pd
 from venule import blame
 from venule.contracts.model import Model
 from venule.errors import InputError, unknown
+from venule.studies.calibrate.matching import match_columns, refuse_lab_value
 from venule.tables import find_column, place, unit_of
-from venule.tables.headings import split_heading
 from venule.tables.units import factor
 
 TIME = "time"
-_ALIKE = 0.75  # difflib's ratio from which an unused column counts as misspelt
 
 
 @final
@@ -97,16 +97,20 @@ def read_layout(frame: pd.DataFrame, model: Model, outputs: Outputs, said: Descr
     if (outputs.signals and outputs.timed) or model.drives:
         wanted[TIME] = model.time_unit
     patient = None if said.patient is None else find_column(frame, said.patient)
-    spare = [label for label in frame.columns if label != patient]
-    for label in said.ignore:
-        _take(spare, find_column(frame, label))
+    taken = [patient, *(find_column(frame, label) for label in said.ignore)]
     for given in (said.noise, said.weights):
         for value in given.values() if isinstance(given, Mapping) else [given]:
             if isinstance(value, str) and not _is_share(value):
-                _take(spare, find_column(frame, value))
-    labels = _match(frame, wanted, said.columns, spare)
+                taken.append(find_column(frame, value))
+    spare = [label for label in frame.columns if label not in taken]
+    labels = match_columns(frame, wanted, said.columns, spare)
 
     declared = _declared_units(frame, labels, said.units)
+    for p in model.parameters:
+        if p.name in labels and p.name not in said.columns and p.name not in outputs.units:
+            refuse_lab_value(frame, labels[p.name], declared.get(p.name), p)
+    if TIME in labels:
+        declared |= _time_unit(frame, labels[TIME], declared.get(TIME), model)
     found = {
         name: _convert(frame, label, declared.get(name), wanted[name], name in model.plausible)
         for name, label in labels.items()
@@ -134,45 +138,6 @@ def read_layout(frame: pd.DataFrame, model: Model, outputs: Outputs, said: Descr
     )
 
 
-def _take(spare: list[Any], label: Hashable) -> None:
-    if label in spare:
-        spare.remove(label)
-
-
-def _stem(label: Hashable) -> str:
-    return split_heading(str(label).strip())[0]
-
-
-def _match(
-    frame: pd.DataFrame, wanted: Mapping[str, str], columns: Mapping[str, Any], spare: list[Any]
-) -> dict[str, Hashable]:
-    """The column of each name that has one. They are taken out of ``spare``."""
-    labels = {}
-    for name, label in columns.items():
-        if name not in wanted:
-            with blame.at("columns"):
-                raise unknown("output, parameter or drive", name, wanted)
-        numbered = isinstance(label, int) and label not in frame.columns
-        if numbered and not 1 <= label <= frame.shape[1]:
-            raise InputError(f"{place(frame)}: no column {label}; count from 1 to {frame.shape[1]}")
-        labels[name] = frame.columns[label - 1] if numbered else find_column(frame, label)
-        _take(spare, labels[name])
-    for spell in (str, _stem, lambda text: _stem(text).casefold()):  # exact names come first
-        for name in wanted:
-            same = [label for label in spare if spell(label) == spell(name)]
-            if same and name not in labels:
-                labels[name] = find_column(frame, same[0])
-                spare.remove(same[0])
-    absent = {name.casefold(): name for name in wanted if name not in labels}
-    for label in spare:
-        if near := difflib.get_close_matches(_stem(label).casefold(), absent, 1, _ALIKE):
-            raise InputError(
-                f"{place(frame, None, label)}: the model has no such name; did you mean "
-                f'"{absent[near[0]]}"? If not, add the column to ignore'
-            )
-    return labels
-
-
 def _declared_units(
     frame: pd.DataFrame, labels: Mapping[str, Hashable], units: Mapping[str, str]
 ) -> dict[str, str]:
@@ -187,6 +152,31 @@ def _declared_units(
                 raise InputError(f'"{key}" must be text, such as "mmHg", not {unit!r}')
         declared[names[key]] = unit
     return declared
+
+
+def _time_unit(
+    frame: pd.DataFrame, label: Hashable, unit: str | None, model: Model
+) -> dict[str, str]:
+    """The time column's unit, if it has one. Durations are read in seconds."""
+    durations = frame[label].dtype.kind == "m"
+    if not (unit := "s" if durations else unit):
+        return {}
+    if not model.time_unit and (durations or _counts_time_otherwise(model, unit)):
+        given = "durations" if durations else f"in {unit}"
+        raise InputError(
+            f"{place(frame, None, label)}: the times are {given}, but the model does not say "
+            'which unit it needs; make it with time_unit="h" or the like'
+        )
+    return {TIME: unit}
+
+
+def _counts_time_otherwise(model: Model, unit: str) -> bool:
+    """Whether the parameters' units hold a unit of time, as "L/h" does, and never this one."""
+    factors = set()
+    for word in re.findall(r"[^\W\d_]+", " ".join(p.unit for p in model.parameters)):
+        with contextlib.suppress(InputError):
+            factors.add(factor(word, unit))
+    return bool(factors) and 1 not in factors
 
 
 def _convert(

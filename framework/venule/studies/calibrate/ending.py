@@ -1,42 +1,166 @@
-"""Fit a driven beat whose last sample may close it, or may lie one step before its end.
+"""Fit a single driven beat whose end is in doubt.
 
-People cut a beat both ways. The wrong reading changes the mean of the drive by one part in the
-number of samples, which is often several times an interval's width.
+Its last sample may close it or lie one step before its end, since people cut a beat both ways,
+and a beat cut by eye may be several samples off. Each sample changes the mean of the drive by one
+part in their number, which is often several times an interval's width.
 """
+
+import math
+from typing import final
 
 import attrs
 import numpy as np
+from scipy import optimize
 
-from venule.studies.calibrate.beats import closed
+from venule.contracts.arrays import Floats
+from venule.contracts.model import Drive
+from venule.errors import VenuleError
+from venule.evaluation import label_key, stream
 from venule.studies.calibrate.columns import Layout
+from venule.studies.calibrate.descent import Descent
 from venule.studies.calibrate.fitting import least_budget
+from venule.studies.calibrate.misfit import Misfit
+from venule.studies.calibrate.noise import memory
 from venule.studies.calibrate.patient import Patient
 from venule.studies.calibrate.problem import Problem
-from venule.studies.calibrate.verdict import Verdict, judge
+from venule.studies.calibrate.verdict import CORRELATED, FIT_STREAM, RECUT, Verdict, judge
 
-_CLEARLY = 6.0  # in loss
+_CLEARLY, _INTERVAL = 6.0, 4.0  # in loss
+_REACH = 0.3  # of the samples, by which a beat may be too long or too short
+_ALIKE, _MARKED = 0.5, 0.02  # shares of the variance of an overlap, and of the whole drive
+_LONGEST_OVERLAP = 2000
+_STEPS, _MOST_LENGTHS, _ROUGHNESS = 8, 12, 1e-5
 
 
-def judge_either_ending(
+def judge_any_ending(
     problem: Problem, layout: Layout | None, seed: int, patient: Patient
 ) -> Verdict:
-    """The verdict on the reading that fits clearly better, or else one that allows for both."""
-    half = problem.runs_allowed(len(problem.fitted)) // 2
+    """The verdict on the ending that fits clearly best, or else one that allows for another."""
+    third = problem.runs_allowed(len(problem.fitted)) // 3
     cut = layout and layout.drives and problem.model.periodic and not patient.beats
-    if not cut or half < least_budget(len(problem.fitted)):
+    if not cut or third < least_budget(len(problem.fitted)):
         return judge(problem, layout, seed, patient)
-    problem = attrs.evolve(problem, budget=problem.budget and half)
-    given, longer = (judge(problem, layout, seed, one) for one in (patient, closed(patient)))
-    given, longer = (attrs.evolve(one, runs=given.runs + longer.runs) for one in (given, longer))
-    if not (given.estimates and longer.estimates):
+    problem = attrs.evolve(problem, budget=problem.budget and third)
+    if overlap := min(map(_overlap, patient.drives.values())):
+        note = f"{RECUT}, so it is taken to be {overlap} samples shorter"
+        patient = attrs.evolve(_lengthened(patient, -overlap), notes=(*patient.notes, note))
+    given = judge(problem, layout, seed, patient)
+    if not given.estimates:
         return given
-    noise = np.minimum(given.noise, longer.noise)
-    losses = problem.loss.total((patient.values - [given.predictions, longer.predictions]) / noise)
-    if abs(losses[0] - losses[1]) > _CLEARLY:
-        return given if losses[0] < losses[1] else longer
-    estimates = dict(given.estimates)
-    for name, other in longer.estimates.items():
+    profile = _Profile(problem, given, seed)
+    usual, best = min((0.0, 1.0), key=profile.loss), profile.lowest()
+    if (gain := profile.excess(usual, best)) > _INTERVAL:
+        other = judge(problem, layout, seed, _lengthened(patient, best))
+        other = _recut(other, given, best, profile.excess(0.0, best))
+        # Twice as clearly, since this is the best of many. A pattern that is left may be the
+        # model's own error, which the length would absorb too.
+        clear = gain > 2 * _CLEARLY and CORRELATED not in other.notes
+    elif profile.excess(1.0, 0.0) > _CLEARLY:
+        return attrs.evolve(given, runs=given.runs + profile.runs)
+    else:
+        other = judge(problem, layout, seed, _lengthened(patient, 1.0))
+        clear = profile.excess(0.0, 1.0) > _CLEARLY
+    pair = (other, given) if other.estimates and (clear or gain > 2 * _CLEARLY) else (given, other)
+    verdict = pair[0] if clear else _covering(*pair)
+    return attrs.evolve(verdict, runs=given.runs + profile.runs + other.runs)
+
+
+@final
+class _Profile:
+    """The loss of a quick refit, as a function of the samples that are added to the beat."""
+
+    def __init__(self, problem: Problem, given: Verdict, seed: int) -> None:
+        assert given.patient is not None
+        self._problem, self._given, self._patient, self._seed = problem, given, given.patient, seed
+        self._residuals: dict[float, Floats] = {}
+        self.runs = 0
+
+    def loss(self, samples: float) -> float:
+        if samples not in self._residuals:
+            self._residuals[samples] = self._refit(samples)
+        return float(self._problem.loss.total(self._residuals[samples]))
+
+    def lowest(self) -> float:
+        """The number of samples that fits best. It is sought only if a neighbour points to it."""
+        usual = min(self.loss(0.0), self.loss(1.0))
+        side = -1.0 if self.loss(0.0) == usual else 2.0
+        if self.loss(side) < usual:
+            reach = max(_REACH * min(len(one.times) for one in self._patient.drives.values()), 1)
+            low, high = sorted([0.5, 0.5 + math.copysign(reach, side)])
+            with np.errstate(invalid="ignore"):  # a length at which the model fails is infinite
+                optimize.minimize_scalar(
+                    self.loss, bounds=(low, high), options={"xatol": 0.02, "maxiter": _MOST_LENGTHS}
+                )
+        return min(self._residuals, key=self.loss)
+
+    def excess(self, worse: float, better: float) -> float:
+        """The difference of two losses, in units of the noise that the better fit shows."""
+        residuals, unknowns = self._residuals[better], len(self._given.estimates)
+        if not math.isfinite(self.loss(better)):
+            return 0.0
+        variance = self.loss(better) / max(len(residuals) - unknowns, 1)
+        variance *= memory(self._patient.measured, residuals, unknowns)
+        return (self.loss(worse) - self.loss(better)) / max(variance, 1e-12)
+
+    def _refit(self, samples: float) -> Floats:
+        patient, generator = (
+            self._patient,
+            stream(self._seed, FIT_STREAM, label_key(self._patient.id)),
+        )
+        try:
+            misfit = Misfit(self._problem, _lengthened(patient, samples), generator)
+        except VenuleError:  # the model fails with a beat of this length
+            return np.full(len(patient.values), np.nan)
+        known = {name: one.value for name, one in self._given.estimates.items()}
+        start = misfit.box.from_units(
+            np.array([[known.get(n, self._given.shift) for n in misfit.names]])
+        )
+        descend = Descent(misfit, self._given.noise, _ROUGHNESS, reserve=self.runs)
+        found = descend(start, _STEPS, 0.01).predictions[0]
+        self.runs += misfit.runs
+        return np.asarray((patient.values - found) / self._given.noise)
+
+
+def _overlap(drive: Drive) -> int:
+    """For how many steps the end of a drive repeats a rise or fall at its start."""
+    values, misses = drive.values, {0: _ALIKE}
+    for count in range(3, min(int(_REACH * len(values)), _LONGEST_OVERLAP) + 1):
+        head, tail = values[:count], values[-count:]
+        if head.var() > _MARKED * values.var():
+            misses[count - 1] = np.mean((head - tail) ** 2) / head.var()
+    return min(misses, key=misses.__getitem__)
+
+
+def _lengthened(patient: Patient, samples: float) -> Patient:
+    """The patient with each drive back at its first value, this many steps after its last."""
+    drives = {}
+    for name, drive in patient.drives.items():
+        step = np.median(np.diff(drive.times))
+        end = max(drive.times[-1] + samples * step, drive.times[0] + step)
+        kept = drive.times < end - 1e-6 * step
+        times = np.append(drive.times[kept], end)
+        drives[name] = Drive(times, np.append(drive.values[kept], drive.values[0]))
+    return attrs.evolve(patient, drives=drives) if samples else patient
+
+
+def _covering(first: Verdict, second: Verdict) -> Verdict:
+    """The first verdict, with intervals that also cover the second's."""
+    estimates = dict(first.estimates)
+    for name, other in second.estimates.items():
         if (one := estimates[name]).identifiable and other.identifiable:
             low, high = min(one.low, other.low), max(one.high, other.high)
             estimates[name] = attrs.evolve(one, low=low, high=high)
-    return attrs.evolve(given, estimates=estimates)
+    return attrs.evolve(first, estimates=estimates)
+
+
+def _recut(recut: Verdict, given: Verdict, samples: float, excess: float) -> Verdict:
+    """The verdict on a beat of another length, with intervals that allow for fitting that."""
+    estimates = dict(recut.estimates)
+    for name, one in recut.estimates.items():
+        if one.identifiable:  # the loss is taken to be a parabola in the length
+            doubt = (given.estimates[name].value - one.value) * math.sqrt(_INTERVAL / excess)
+            below, above = (math.hypot(end - one.value, doubt) for end in (one.low, one.high))
+            estimates[name] = attrs.evolve(one, low=one.value - below, high=one.value + above)
+    change = f"{abs(samples):.1f} samples {'longer' if samples > 0 else 'shorter'}"
+    note = f"{RECUT}, so it is taken to be {change}"
+    return attrs.evolve(recut, estimates=estimates, notes=[*recut.notes, note])

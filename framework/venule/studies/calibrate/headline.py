@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from venule.studies.calibrate.result import Calibration
 
 _MOST_NAMED = 4
+_WRAPPERS = ("FunctionModel", "CurveModel")  # names that mean nothing to a reader
 _NEARLY_ALL = 0.9
 _LEAST_COVERAGE = 0.9
 
@@ -32,10 +33,11 @@ def answer(result: "Calibration", evidence: Evidence) -> str:
         f"{value:.3g} {evidence.layout.measured[str(name)].unit}".rstrip() + f" in {name}"
         for name, value in result.rmse.median().items()
     ]
-    closeness = f", with {'an' if fitted == 1 else 'a median'} RMSE of {listed(errors)}"
+    closeness = f", with {'an' if fitted == 1 else 'a median'} error (RMSE) of {listed(errors)}"
     poor = int((result.status == verdict.POOR).sum())
+    model = "the model" if evidence.model_name in _WRAPPERS else evidence.model_name
     sentences = [
-        f"Fitted {evidence.model_name} to {who}{closeness if len(errors) <= 3 else ''}.",
+        f"Fitted {model} to {who}{closeness if len(errors) <= 3 else ''}.",
         "" if 2 * poor <= fitted else "The fit is poor." if fitted == 1 else "Most fits are poor.",
         _determined_for_one(evidence) if fitted == 1 else _determined(result),
         _recovered(result, evidence),
@@ -88,10 +90,10 @@ def _recovered(result: "Calibration", evidence: Evidence) -> str:
 def cautions(result: "Calibration", evidence: Evidence) -> list[str]:
     """What to distrust, the gravest first."""
     return [
-        *evidence.data_cautions,
         *_failures(result, evidence),
-        *_doubts(result, evidence),
         *_coverage(result),
+        *_doubts(result, evidence),
+        *evidence.data_cautions,
         *_assumptions(evidence),
     ]
 
@@ -106,8 +108,10 @@ def _failures(result: "Calibration", evidence: Evidence) -> Iterator[str]:
         yield f"{count} could not be fitted ({ids}). For {label}: {cause}."
     if poor := int((result.status == verdict.POOR).sum()):
         clock = ", the time shift" if evidence.problem.model.periodic else ""
+        outputs = Counter(name for one in evidence.verdicts for name in one.missed)
+        what = _some([name for name, _ in outputs.most_common()] or ["the data"], "or")
         yield (
-            f"{_whose(poor, evidence)} misses the data by more than noise explains. Check the "
+            f"{_whose(poor, evidence)} misses {what} by more than noise explains. Check the "
             f"units{clock} and the fixed values, fit more parameters, or widen the bounds."
         )
     if bounded := int(result.on_bound.any(axis=1).sum()):
@@ -120,16 +124,28 @@ def _failures(result: "Calibration", evidence: Evidence) -> Iterator[str]:
 
 def _doubts(result: "Calibration", evidence: Evidence) -> Iterator[str]:
     groups = Counter(group for groups in result.trade_offs for group in groups)
-    for group, count in groups.most_common(3):
-        whom = f" in {counted(count, 'patient')}" if len(evidence.ids) > 1 else ""
+    if groups:
+        several = len(evidence.ids) > 1
+        parts = [
+            f"{listed(group)} trade off" + f" in {counted(count, 'patient')}" * several
+            for group, count in groups.most_common(3)
+        ]
         yield (
-            f"{listed(group)} trade off{whom}: other combinations of them fit as well. "
+            f"{'; '.join(parts)}: other combinations of them fit as well. "
             "Fix some of them, or measure something that tells them apart."
         )
     sentences = {
         verdict.CORRELATED: (
             "leaves residuals that follow a pattern in time, as when a model is imperfect. "
             "Intervals are widened to allow for it, but cannot allow for a wrong model."
+        ),
+        verdict.RECUT: (
+            "is to a beat that does not end where it starts, so its length is corrected. "
+            "Cut it at the same point of two beats, or give several beats."
+        ),
+        verdict.GROWING: (
+            "shows noise that seems to grow with the value. Intervals are widened to allow for "
+            "it; a column of noise or weights would give a better fit."
         ),
         verdict.NO_NOISE: (
             "has no measurement to spare for estimating the noise, so it gives no intervals and "
@@ -145,7 +161,8 @@ def _doubts(result: "Calibration", evidence: Evidence) -> Iterator[str]:
     for note, sentence in sentences.items():
         if count := sum(any(n.startswith(note) for n in one.notes) for one in evidence.verdicts):
             yield f"{_whose(count, evidence)} {sentence}"
-    if trimmed := sum(bool(one.patient and one.patient.notes) for one in evidence.verdicts):
+    notes = (one.patient.notes for one in evidence.verdicts if one.patient)
+    if trimmed := sum(any(not note.startswith(verdict.RECUT) for note in some) for some in notes):
         yield f"{_whose(trimmed, evidence)} leaves out some of the data; the notes say which."
 
 
@@ -164,6 +181,15 @@ def _assumptions(evidence: Evidence) -> Iterator[str]:
     model_units = {"time": layout.time, **layout.measured, **layout.known, **layout.drives}
     if taken := [f"{name} in {model_units[name].unit}" for name in layout.undeclared]:
         yield f"Columns with no declared unit are read in the model's: {listed(taken)}."
+    wanted = {**evidence.units, **layout.outputs.units, "time": problem.model.time_unit}
+    as_given = [
+        f"{n} in {c.unit}"
+        for n, c in model_units.items()
+        if c.unit and c.factor == 1 and wanted.get(n) == ""
+    ]
+    if as_given:
+        names = _some(as_given, most=12)
+        yield f"The model gives no unit for these, so they are not converted: {names}."
     known = {name for one in evidence.verdicts if one.patient for name in one.patient.known}
     if fixed := [name for name in problem.values if name not in {*problem.fitted, *known}]:
         names = listed(fixed) if len(fixed) <= _MOST_NAMED else f"{len(fixed)} of them"

@@ -17,6 +17,7 @@ from venule.contracts.distributions import Uniform
 from venule.studies.calibrate.descent import Descent
 from venule.studies.calibrate.drives import shaken
 from venule.studies.calibrate.fitting import Fit
+from venule.studies.calibrate.growth import variance_profile
 from venule.studies.calibrate.linear import WIDEST, Linear, differentiate, stencil_runs
 from venule.studies.calibrate.noise import Noise
 
@@ -40,6 +41,7 @@ class Intervals:
         partners: For each unknown that is not identifiable, those with which it trades off.
         elsewhere: For each unknown with a distant second solution, that point of the box.
         starved: Whether the budget ended the tests early.
+        uneven: Whether the noise seems to grow with the value.
     """
 
     ends: Floats
@@ -48,6 +50,7 @@ class Intervals:
     partners: Mapping[int, Sequence[int]]
     elsewhere: Mapping[int, Floats]
     starved: bool
+    uneven: bool
 
 
 @attrs.frozen(eq=False)
@@ -61,6 +64,7 @@ class _Linearised:
     ends: Floats
     half: Floats
     guessed: Bools
+    uneven: bool
 
 
 def find_intervals(fit: Fit) -> Intervals:
@@ -90,7 +94,8 @@ def find_intervals(fit: Fit) -> Intervals:
     suspects = [int(j) for j in np.flatnonzero(~able & clear_alone & blurred) if j not in elsewhere]
     partners = {j: found for j in suspects if (found := linear.partners(j, clear_alone))}
     ends[:, able & here.guessed] = np.nan
-    return Intervals(ends, able, on_bound, partners, elsewhere, starved or fit.rivals.starved)
+    starved |= fit.rivals.starved
+    return Intervals(ends, able, on_bound, partners, elsewhere, starved, here.uneven)
 
 
 def _narrow(ends: Floats) -> Bools:
@@ -107,7 +112,13 @@ def _linearise(fit: Fit) -> _Linearised:
     for noise in fit.noises:
         curvature[noise.group.rows] = noise.curvature
     linear = Linear(fit.slopes, fit.scale / np.sqrt(curvature))
-    half, guessed = _half_widths(linear, fit.noises)
+    variances = np.ones(len(fit.scale))
+    for noise in fit.noises:
+        found = variance_profile(noise, linear.basis, fit.residuals, fit.predictions / fit.scale)
+        variances[noise.group.rows] = found
+    half, guessed = _half_widths(linear, fit.noises, np.ones_like(variances))
+    if uneven := bool((variances != 1).any()):
+        half = np.fmax(half, _half_widths(linear, fit.noises, variances)[0])
     if len(changes := shaken(fit.misfit, fit.point, fit.predictions)):
         moves = (changes * np.sqrt(curvature) / fit.scale) @ linear.influence.T
         quantile = special.stdtrit(len(moves), (1 + CONFIDENCE) / 2)
@@ -115,7 +126,8 @@ def _linearise(fit: Fit) -> _Linearised:
     # At a bound the best point is not the best of the linear model, whose spread this is.
     weights = fit.misfit.problem.loss.weights(fit.residuals) / curvature
     centre = fit.point + linear.step(fit.residuals * np.sqrt(curvature), weights)
-    return _Linearised(linear, _hull(centre - half, centre + half, fit.point), half, guessed)
+    ends = _hull(centre - half, centre + half, fit.point)
+    return _Linearised(linear, ends, half, guessed, uneven)
 
 
 def _take_in_rivals(
@@ -149,13 +161,13 @@ def _take_in_rivals(
     return ends, elsewhere
 
 
-def _half_widths(linear: Linear, noises: Sequence[Noise]) -> tuple[Floats, Bools]:
+def _half_widths(
+    linear: Linear, noises: Sequence[Noise], variances: Floats
+) -> tuple[Floats, Bools]:
     """Half of each linear interval, and whether it rests on a guess at the noise."""
+    parts = linear.influence**2 * variances
     shares = np.array(
-        [
-            one.variance * one.curvature * (linear.influence[:, one.group.rows] ** 2).sum(axis=1)
-            for one in noises
-        ]
+        [one.variance * one.curvature * parts[:, one.group.rows].sum(axis=1) for one in noises]
     )
     variance = shares.sum(axis=0)
     shares /= np.where(variance > 0, variance, 1)

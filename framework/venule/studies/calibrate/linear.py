@@ -60,7 +60,8 @@ class Linear:
 
     Columns are scaled by their errors, so a singular value below a few is numerical noise: its
     direction changes nothing that was measured. ``lost`` marks the coordinates that take part in
-    such a direction. ``influence``, (d, n), maps scaled residuals to a change of the fit.
+    such a direction. ``influence``, (d, n), maps scaled residuals to a change of the fit, and
+    the columns of ``basis`` span the residuals that it can absorb.
     """
 
     def __init__(self, slopes: Slopes, scale: Floats) -> None:
@@ -71,13 +72,13 @@ class Linear:
             self.jacobian / self._errors, full_matrices=count < dimension
         )
         rank = int((values > _RESOLVED).sum())
-        self._basis, self._null = left[:, :rank], right[rank:].T
+        self.basis, self._null = left[:, :rank], right[rank:].T
         inverse = right[:rank].T / values[:rank]
         # Error of this size leaks into a null vector as the pseudo-inverse's row.
         self.lost = np.linalg.norm(self._null, axis=1) > np.linalg.norm(inverse, axis=1)
         self._inverse = inverse / self._errors[:, None]
-        self.influence = self._inverse @ self._basis.T
-        self.leverage = (self._basis**2).sum(axis=1)
+        self.influence = self._inverse @ self.basis.T
+        self.leverage = (self.basis**2).sum(axis=1)
 
     @cached_property
     def covariance(self) -> Floats:
@@ -97,12 +98,12 @@ class Linear:
 
     def resolved(self) -> Floats:
         """A (rank, d) square root of the information, without the directions that are error."""
-        return np.asarray(self._basis.T @ self.jacobian)
+        return np.asarray(self.basis.T @ self.jacobian)
 
     def step(self, residuals: Floats, weights: Floats) -> Floats:
         """The Gauss-Newton step, heedless of the box."""
         root = np.sqrt(weights)
-        along = np.linalg.lstsq(self._basis * root[:, None], residuals * root)[0]
+        along = np.linalg.lstsq(self.basis * root[:, None], residuals * root)[0]
         return np.asarray(self._inverse @ along)
 
     def partners(self, j: int, among: Bools) -> list[int]:

@@ -1,6 +1,6 @@
 """A model's prediction of one patient's measurements, as a function of what is unknown."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import final
 
 import numpy as np
@@ -35,7 +35,8 @@ class Misfit:
         self.runs = 0
         unknowns = problem.unknowns(patient)
         every = [p.name for p in problem.model.parameters]
-        self._row = np.array([[{**problem.values, **patient.known}[name] for name in every]])
+        held = {**problem.values, **patient.known}
+        self._row = np.array([[held[name] for name in every]], dtype=float)
         self._columns = [every.index(name) for name in unknowns]
         signals = {one.name: one.times for one in patient.measured if one.times is not None}
         self._signals = tuple(signals)
@@ -80,6 +81,10 @@ class Misfit:
             times = times - actual[:, -1:]
         return self._evaluate(rows, times, drives)
 
+    def run_drawn(self, laws: Sequence[Distribution], count: int) -> Outcome:
+        """The outcome for unknown parameters drawn from these laws, even outside the box."""
+        return self._evaluate(self._drawn_rows(laws, count), self._times)
+
     def predictions(self, outcome: Outcome) -> Floats:
         """The values of an outcome that correspond to the measurements."""
         if not outcome.ok.any():
@@ -106,7 +111,7 @@ class Misfit:
         """The length of a typical beat, and the shift at which it best matches the data."""
         outcome = self._evaluate(self._row, None)
         if not outcome.ok.any():
-            outcome = self._evaluate(self._spread_rows(), None)
+            outcome = self._evaluate(self._drawn_rows(self.ranges, 16), None)
             require_survivors(outcome)
         if outcome.times is None:
             raise Unusable("the model is periodic, but returned no times with its signals")
@@ -122,10 +127,10 @@ class Misfit:
                 match += _standardised(shapes) @ _standardised(one.values)
         return period, float(lags[match.argmax()] + period / 2) % period - period / 2
 
-    def _spread_rows(self) -> Floats:
-        shares = np.random.default_rng(self.seed).random((len(self._columns), 16))
-        rows = self._row.repeat(shares.shape[1], axis=0)
-        for column, law, share in zip(self._columns, self.ranges, shares, strict=True):
+    def _drawn_rows(self, laws: Sequence[Distribution], count: int) -> Floats:
+        shares = np.random.default_rng(self.seed).random((len(self._columns), count))
+        rows = self._row.repeat(count, axis=0)
+        for column, law, share in zip(self._columns, laws, shares, strict=True):
             rows[:, column] = law.quantile(share)
         return rows
 

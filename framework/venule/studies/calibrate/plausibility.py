@@ -1,19 +1,19 @@
 """Catch data in the wrong unit that a plausible range lets through, such as kPa taken for mmHg."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 
+from venule.contracts.arrays import Bools, Floats
 from venule.contracts.model import Model
-from venule.studies.calibrate.columns import Column
+from venule.studies.calibrate.columns import Column, Layout
 from venule.studies.calibrate.fitting import Fit
 from venule.studies.calibrate.misfit import Misfit
-from venule.studies.calibrate.patient import IMPLAUSIBLE, Patient, Unusable
+from venule.studies.calibrate.patient import IMPLAUSIBLE, Measured, Patient, Unusable
 from venule.wording import listed
 
 _KNOWN_OFF, _OUTPUT_OFF, _SPAN_OFF = 10.0, 3.0, 30.0  # factors that no patient explains
-_LEAST_TYPICAL = 4
+_LEAST_TYPICAL, _USUAL_RUNS = 4, 16
 _BEATS = {"s": (0.02, 200.0), "ms": (20.0, 200_000.0)}  # lengths beyond which the clock is wrong
 
 
@@ -58,25 +58,45 @@ def check_driven_beat(misfit: Misfit, time: Column) -> None:
         raise Unusable(f"a beat of {listed(misfit.patient.drives)} lasts {length}", IMPLAUSIBLE)
 
 
-def check_sizes(fit: Fit, columns: Mapping[str, Column]) -> None:
+def check_sizes(fit: Fit, layout: Layout, strained: bool) -> None:
     """Refuse an output with a unit that is several times smaller or larger than the model's.
 
-    Call it only for a fit that is strained, since a survey's few runs do not span a wide range.
+    A few runs do not span a wide range, so only a ``strained`` fit is judged. But wide bounds can
+    absorb a wrong unit: if one is undeclared, a fit that has left the study ranges is judged too,
+    and by those ranges alone.
     """
-    patient, seen, model = fit.misfit.patient, fit.survey, fit.misfit.problem.model
-    enough = seen.plausible.sum() >= _LEAST_TYPICAL
-    typical = seen.predictions[seen.plausible] if enough else seen.predictions
+    misfit, seen, values = fit.misfit, fit.survey, fit.values
+    patient, model = misfit.patient, misfit.problem.model
+    laws = {name: model.parameter(name).distribution for name in misfit.problem.unknowns(patient)}
+    usual = all(law.support[0] <= values[name] <= law.support[1] for name, law in laws.items())
+    if not strained and (usual or not layout.undeclared):
+        return
+    samples = [_typical(seen.predictions, seen.plausible)]
+    if misfit.left >= _USUAL_RUNS:
+        outcome = misfit.run_drawn(list(laws.values()), _USUAL_RUNS)
+        if (ok := outcome.ok).sum() >= _LEAST_TYPICAL:
+            samples.append(_typical(misfit.predictions(outcome)[ok], outcome.plausible[ok]))
     for one, part in zip(patient.measured, patient.parts, strict=True):
-        produced = typical[:, part]
-        crosses_zero = one.times is None and produced.min() <= 0 <= produced.max()
-        if crosses_zero or not {**model.features, **model.signals}.get(one.name):
-            continue
-        low, high = np.quantile(np.quantile(np.abs(produced), 0.95, axis=1), [0.1, 0.9])
-        size, column = np.quantile(np.abs(one.values), 0.95), columns[one.name]
-        if not low / _OUTPUT_OFF <= size <= high * _OUTPUT_OFF:
-            size, low, high = np.array([size, low, high]) / column.factor
-            raise Unusable(
-                f'"{column.label}" reaches {size:.3g} {column.unit}, but the model gives '
-                f"{low:.3g} to {high:.3g} within the present bounds",
-                IMPLAUSIBLE,
-            )
+        in_doubt = not usual and not {one.name, *layout.drives}.isdisjoint(layout.undeclared)
+        if (strained or in_doubt) and layout.outputs.units[one.name]:
+            produced = [sample[:, part] for sample in (samples[-1:] if in_doubt else samples)]
+            _check_size(one, produced, layout.measured[one.name], list(patient.drives))
+
+
+def _typical(predictions: Floats, plausible: Bools) -> Floats:
+    return predictions[plausible] if plausible.sum() >= _LEAST_TYPICAL else predictions
+
+
+def _check_size(one: Measured, samples: list[Floats], column: Column, drives: list[str]) -> None:
+    if one.times is None and any(sample.min() <= 0 <= sample.max() for sample in samples):
+        return  # a value that can change its sign can be of any smallness
+    ends = np.array([np.quantile(np.quantile(abs(s), 0.95, axis=1), [0.1, 0.9]) for s in samples])
+    size, low, high = np.quantile(np.abs(one.values), 0.95), ends.min(), ends.max()
+    if not low / _OUTPUT_OFF <= size <= high * _OUTPUT_OFF:
+        size, low, high = np.array([size, low, high]) / column.factor
+        driven = f" from this {listed(drives)}" if drives else ""
+        raise Unusable(
+            f'"{column.label}" reaches {size:.3g} {column.unit}, but the model typically gives '
+            f"{low:.3g} to {high:.3g}{driven}",
+            IMPLAUSIBLE,
+        )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from venule.contracts.distributions import LogUniform
-from venule.figures import BLUE, GREY, ORANGE, RED, add_legend, label, panels, plain
+from venule.figures import BLUE, GREY, ORANGE, RED, add_legend, label, panels, plain, short
 from venule.studies.calibrate.evidence import Evidence, Trace
 from venule.studies.calibrate.patient import rms
 from venule.wording import with_unit
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MOST_PANELS = 16
 MOST_LINES = 100
 _MOST_DOTS = 20_000
-_FLAGS = ((True, BLUE, "identifiable"), (False, ORANGE, "not identifiable"))
+_FLAGS = {True: (BLUE, "o", "identifiable"), False: (ORANGE, "X", "not identifiable")}
 
 
 def waveforms(evidence: Evidence, traces: Sequence[Trace]) -> "Figure":
@@ -37,7 +37,7 @@ def waveforms(evidence: Evidence, traces: Sequence[Trace]) -> "Figure":
         top.plot(trace.times, trace.fitted, color=BLUE, linewidth=1.4)
         below.plot(trace.times, trace.residuals, ".", color=GREY, markersize=size)
         below.axhline(0, color=BLUE, linewidth=1)
-        title = f"{evidence.ids[trace.row]!s:.30}{f' ({word})' * (len(ranked) > 3)}"
+        title = f"{short(evidence.ids[trace.row])}{f' ({word})' * (len(ranked) > 3)}"
         label(top, _time(evidence), y, f"patient {title}" if len(evidence.ids) > 1 else "")
         error = f"RMSE {rms(trace.residuals):.3g} {unit}"
         label(below, _time(evidence), with_unit("measured − fitted", unit), error)
@@ -52,7 +52,8 @@ def features(evidence: Evidence, names: Sequence[str]) -> "Figure":
         measured, fitted = _joined(evidence.traces[name], "measured", "fitted")
         _diagonal(axes, measured)
         _dots(axes, measured, fitted, BLUE)
-        label(axes, "measured", "fitted", _output(evidence, name))
+        unit = evidence.layout.measured[name].unit
+        label(axes, with_unit("measured", unit), with_unit("fitted", unit), short(name))
     return figure
 
 
@@ -64,8 +65,9 @@ def residuals(evidence: Evidence) -> "Figure":
         x, y = _joined(traces, "times" if timed else "fitted", "residuals")
         _dots(axes, x, y, BLUE)
         axes.axhline(0, color=GREY, linewidth=0.8)
-        across = _time(evidence) if timed else "fitted"
-        label(axes, across, "measured − fitted", _output(evidence, name))
+        unit = evidence.layout.measured[name].unit
+        across = _time(evidence) if timed else with_unit("fitted", unit)
+        label(axes, across, with_unit("measured − fitted", unit), short(name))
     return figure
 
 
@@ -88,12 +90,12 @@ def ranges(evidence: Evidence) -> "Figure":
     figure, (axes,) = panels(1, 1, height=1 + 0.26 * len(estimates), left=2.6, legend=True)
     names = []
     for row, (name, one) in enumerate(estimates.items()):
-        law, colour = evidence.problem.ranges[name], BLUE if one.identifiable else ORANGE
+        law, (colour, marker, _) = evidence.problem.ranges[name], _FLAGS[one.identifiable]
         value, *ends = law.cdf(np.array([one.value, one.low, one.high]))
         axes.plot(ends, [row, row], color=colour, linewidth=3, alpha=0.45, solid_capstyle="butt")
-        axes.plot(value, row, "o", color=colour, markersize=5, clip_on=False)
+        axes.plot(value, row, marker, color=colour, markersize=6, clip_on=False)
         low, high = law.support
-        names.append(f"{with_unit(name, evidence.units[name])}: {low:.5g} to {high:.5g}")
+        names.append(f"{with_unit(short(name), evidence.units[name])}: {low:.5g} to {high:.5g}")
     axes.set_yticks(range(len(names)), [plain(name) for name in names])
     axes.set_xticks([0, 1], ["lower bound", "upper bound"])
     axes.set(xlim=(-0.02, 1.12), ylim=(len(names) - 0.5, -0.5))
@@ -107,16 +109,14 @@ def cohort(evidence: Evidence, table: pd.DataFrame) -> "Figure":
         law, rows = evidence.problem.ranges[str(name)], rows.sort_values("value", ignore_index=True)
         able = rows[rows["identifiable"]]
         axes.vlines(able.index + 1, able["low"], able["high"], color=BLUE, alpha=0.25, linewidth=1)
-        for flag, colour, _ in _FLAGS:
-            some = rows[rows["identifiable"] == flag]
-            _dots(axes, some.index + 1, some["value"], colour, len(rows))
+        _flagged(axes, rows.index + 1, rows)
         for bound in law.support:
             axes.axhline(bound, color=RED, linewidth=0.7, linestyle="--")
         axes.locator_params(axis="x", integer=True)
         if isinstance(law, LogUniform):
             axes.set_yscale("log")
             _plain_ticks(axes.yaxis)
-        label(axes, "patients, by value", title=with_unit(str(name), evidence.units[str(name)]))
+        label(axes, "patients, by value", evidence.units[str(name)], short(name))
     return _with_flags(figure)
 
 
@@ -125,13 +125,12 @@ def recovered(evidence: Evidence, compared: pd.DataFrame) -> "Figure":
     figure, grid = _grid(compared["parameter"].nunique(), legend=True)
     for axes, (name, rows) in zip(grid, compared.groupby("parameter", sort=False), strict=False):
         _diagonal(axes, rows["truth"])
-        for flag, colour, _ in _FLAGS:
-            some = rows[rows["identifiable"] == flag]
-            _dots(axes, some["truth"], some["value"], colour, len(rows))
+        _flagged(axes, rows["truth"], rows)
         if isinstance(evidence.problem.ranges[str(name)], LogUniform):
             axes.set(xscale="log", yscale="log")
             _plain_ticks(axes.xaxis, axes.yaxis)
-        label(axes, "true", "fitted", with_unit(str(name), evidence.units[str(name)]))
+        unit = evidence.units[str(name)]
+        label(axes, with_unit("true", unit), with_unit("fitted", unit), short(name))
     return _with_flags(figure)
 
 
@@ -144,11 +143,19 @@ def _joined(traces: Sequence[Trace], *fields: str) -> list[Any]:
     return [np.concatenate([getattr(trace, field) for trace in traces]) for field in fields]
 
 
-def _dots(axes: "Axes", x: Any, y: Any, colour: str, among: int = 0) -> None:
+def _flagged(axes: "Axes", x: Any, rows: pd.DataFrame) -> None:
+    """The rows' values, marked by whether they are identifiable."""
+    for flag, (colour, marker, _) in _FLAGS.items():
+        some = (rows["identifiable"] == flag).to_numpy()
+        _dots(axes, x[some], rows["value"][some], colour, marker, len(rows))
+
+
+def _dots(axes: "Axes", x: Any, y: Any, colour: str, marker: str = "o", among: int = 0) -> None:
     count, every = max(len(x), among, 1), slice(None, None, 1 + len(x) // _MOST_DOTS)
-    size, alpha = np.clip(40 / count**0.4, 2, 9), np.clip(30 / count**0.5, 0.2, 1)
+    size, alpha = np.clip(20 / count**0.4, 1, 4.5), np.clip(30 / count**0.5, 0.2, 1)
+    size = size if marker == "o" else max(1.5 * size, 4)  # a cross needs room to show its shape
     axes.plot(
-        x[every], y[every], ".", color=colour, markersize=size, markeredgewidth=0, alpha=alpha
+        x[every], y[every], marker, color=colour, markersize=size, markeredgewidth=0, alpha=alpha
     )
 
 
@@ -167,13 +174,13 @@ def _plain_ticks(*scales: Any) -> None:
 def _with_flags(figure: "Figure") -> "Figure":
     from matplotlib.lines import Line2D
 
-    marks = [Line2D([], [], marker="o", linestyle="", color=colour) for _, colour, _ in _FLAGS]
-    add_legend(figure, marks, [name for _, _, name in _FLAGS])
+    marks = [Line2D([], [], marker=m, linestyle="", color=c) for c, m, _ in _FLAGS.values()]
+    add_legend(figure, marks, [name for _, _, name in _FLAGS.values()])
     return figure
 
 
 def _output(evidence: Evidence, name: str) -> str:
-    return with_unit(name, evidence.layout.measured[name].unit)
+    return with_unit(short(name), evidence.layout.measured[name].unit)
 
 
 def _time(evidence: Evidence) -> str:

@@ -10,7 +10,7 @@ from venule.evaluation import label_key, run_tasks
 from venule.studies.calibrate import recovery
 from venule.studies.calibrate.cohort import Cohort
 from venule.studies.calibrate.columns import Layout
-from venule.studies.calibrate.ending import judge_either_ending
+from venule.studies.calibrate.ending import judge_any_ending
 from venule.studies.calibrate.patient import IMPLAUSIBLE, Patient, Unusable
 from venule.studies.calibrate.problem import Problem
 from venule.studies.calibrate.verdict import FAILED, Verdict, judge
@@ -36,7 +36,7 @@ def fit_cohort(
     problem: Problem, cohort: Cohort, layout: Layout | None, seed: int, jobs: int | None
 ) -> list[Verdict]:
     """A verdict for each patient, in the table's order."""
-    patients, work = sample_order(cohort), partial(judge_either_ending, problem, layout, seed)
+    patients, work = sample_order(cohort), partial(judge_any_ending, problem, layout, seed)
     with progress.task("Fitting patients", len(patients)) as advance:
         first = _FIRST if layout and len(patients) > 4 * _FIRST else 0
         done = run_tasks(work, patients[:first], jobs, advance)

@@ -22,13 +22,15 @@ from venule.wording import listed
 
 OK, POOR, ON_BOUND, FAILED = "ok", "poor fit", "on a bound", "model failed"
 CORRELATED = "residuals are autocorrelated, so intervals are widened"
+GROWING = "noise seems to grow with the value, so intervals are widened"
+RECUT = "the beat does not end where it starts"
 NO_NOISE = "no measurement is spare to show the noise, so state it to get intervals"
 EVEN_NOISE = "noise is taken to be the same share of each output"
 STARVED = "the budget cut short the search for other fits"
 IMPLAUSIBLE_FIT = "the fit breaks the model's screen"
 
 MOST_VALUES = 50_000
-_FIT_STREAM = 1
+FIT_STREAM = 1
 _SURPRISING = 1e-3
 _GROSS = 0.15  # the share of an output's size, or of a signal's variation, that is no noise
 
@@ -52,6 +54,7 @@ class Verdict:
     """One patient's row, in the model's units. A patient who failed has no estimates.
 
     ``noise`` is the standard deviation of each measurement, as stated or as the fit shows it.
+    ``missed`` names the outputs that make the fit poor.
     """
 
     status: str
@@ -64,11 +67,12 @@ class Verdict:
     predictions: Floats = attrs.field(factory=lambda: np.empty(0))
     noise: Floats = attrs.field(factory=lambda: np.empty(0))
     progress: Floats = attrs.field(factory=lambda: np.empty((2, 0)))
+    missed: Sequence[str] = ()
 
 
 def judge(problem: Problem, layout: Layout | None, seed: int, patient: Patient) -> Verdict:
     """Fit a patient and say what can be trusted. Units are checked if there is a ``layout``."""
-    generator, misfit = stream(seed, _FIT_STREAM, label_key(patient.id)), None
+    generator, misfit = stream(seed, FIT_STREAM, label_key(patient.id)), None
     try:
         if not problem.unknowns(patient):
             raise Unusable("every parameter to fit is known, so there is nothing to do", NO_DATA)
@@ -101,8 +105,8 @@ def _conclude(best: Fit, layout: Layout | None) -> Verdict:
     gross = [name for noise in best.noises for name in _gross_misses(best, noise)]
     if layout and gross:
         plausibility.check_driven_beat(misfit, layout.time)
-    if layout and (gross or broken or found.on_bound.any()):
-        plausibility.check_sizes(best, layout.measured)
+    if layout:
+        plausibility.check_sizes(best, layout, bool(gross or broken or found.on_bound.any()))
     estimates = {
         name: _estimate(best, found, j, bool(gross))
         for j, name in enumerate(misfit.names)
@@ -124,6 +128,7 @@ def _conclude(best: Fit, layout: Layout | None) -> Verdict:
         unclear and not gross and f"not identifiable: {', '.join(unclear)}",
         *(f"{listed(group)} trade off" for group in trade_offs),
         any(noise.correlated for noise in best.noises) and CORRELATED,
+        found.uneven and found.identifiable.any() and not gross and GROWING,
         np.isnan(found.ends).any() and NO_NOISE,
         any(noise.group.outputs[0].basis == "own" for noise in pooled) and EVEN_NOISE,
         found.starved and STARVED,
@@ -144,6 +149,7 @@ def _conclude(best: Fit, layout: Layout | None) -> Verdict:
         best.predictions,
         noise_sd,
         best.progress,
+        missed,
     )
 
 

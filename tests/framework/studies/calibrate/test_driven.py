@@ -63,3 +63,32 @@ def test_intervals_allow_for_the_noise_of_the_flow():
 def test_a_recording_that_starts_on_a_rise_keeps_its_period(samples):
     fit = vn.calibrate("windkessel", beat(samples))
     np.testing.assert_allclose(fit.parameters.loc[0], [R, C, Z], rtol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("samples", "start", "change"),
+    [(72, 0, "9.0 samples longer"), (88, 0, "7 samples shorter"), (88, 50, "7.0 samples shorter")],
+)
+def test_a_badly_cut_beat_gets_its_length_back(samples, start, change):
+    fit = vn.calibrate("windkessel", beat(start + samples)[start:])
+    np.testing.assert_allclose(fit.parameters.loc[0], [R, C, Z], rtol=2e-3)
+    assert change in fit.patients.notes[0]
+    assert "does not end where it starts" in fit.cautions[0]
+
+
+def test_intervals_allow_for_a_fitted_length():
+    table = pd.concat([beat(72).assign(id=number) for number in range(12)])
+    table["pressure"] += np.random.default_rng(0).normal(0, 1, len(table))
+    fit = vn.calibrate("windkessel", table, patient="id", jobs=1)
+    assert ((fit.low.R < R) & (fit.high.R > R)).mean() > 0.8
+
+
+@pytest.mark.parametrize("factors", [[1, 1, 0.133322], [1, 0.06, 1]])
+def test_wide_bounds_do_not_absorb_an_undeclared_unit(factors):
+    ranges = {"R": (0.01, 50), "C": (0.01, 50), "Z": (0.001, 2)}
+    with pytest.raises(InputError, match=r"typically gives .* from this flow\. Declare"):
+        vn.calibrate("windkessel", beat() * factors, ranges=ranges)
+    fit = vn.calibrate(
+        "windkessel", beat() * factors, ranges=ranges, units={"pressure": "mmHg", "flow": "mL/s"}
+    )
+    assert fit.parameters.R[0] == pytest.approx(R * factors[2] / factors[1], rel=2e-3)

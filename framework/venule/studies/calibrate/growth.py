@@ -1,0 +1,49 @@
+"""Noise that grows with the value, as an assay's does.
+
+Least squares then trusts the large values too much. Their residuals hardly show it, since the fit
+passes close to them, and so the usual intervals are too narrow.
+"""
+
+import numpy as np
+
+from venule.contracts.arrays import Floats
+from venule.studies.calibrate.noise import Noise
+from venule.studies.calibrate.patient import rms
+
+_FLOORS = (0.1, 0.5)  # the noise that stays at a value of 0, beside that at a typical value
+_LEAST_SPARE = 4
+_LIKELIER = 1.0  # in log-likelihood
+
+
+def variance_profile(noise: Noise, basis: Floats, residuals: Floats, sizes: Floats) -> Floats:
+    """Each value's variance as a multiple of the group's: all 1, unless growth is more likely.
+
+    ``basis``, (n, rank), spans what the fit can absorb, and ``sizes`` are the predictions over
+    their scale. All three arrays cover the whole patient.
+    """
+    rows, outputs = noise.group.rows, noise.group.outputs
+    profile = np.ones(len(rows))
+    if len(outputs) > 1 or noise.spare < _LEAST_SPARE or not sizes[rows].any():
+        return profile
+    squares = np.fmin(residuals[rows] ** 2, (4 * noise.level) ** 2)
+    if not squares.any():
+        return profile
+    basis, relative = basis[rows], sizes[rows] / rms(sizes[rows])
+    best, even_level = _likelihood(profile, basis, squares)
+    best += _LIKELIER
+    for floor in _FLOORS:
+        shape = (relative**2 + floor**2) / (1 + floor**2)
+        likelihood, level = _likelihood(shape, basis, squares)
+        if likelihood > best:
+            best, profile = likelihood, shape * level / even_level
+    return profile
+
+
+def _likelihood(shape: Floats, basis: Floats, squares: Floats) -> tuple[float, float]:
+    """The log-likelihood of residuals from noise with variances of this shape, and their factor."""
+    leverage = (basis**2).sum(axis=1)
+    # The diagonal of (I − H)·diag(shape)·(I − H), with variances of 1 outside the group.
+    passed_on = ((basis @ (basis.T * (shape - 1) @ basis)) * basis).sum(axis=1)
+    expected = np.fmax(shape * (1 - 2 * leverage) + leverage + passed_on, 1e-12)
+    level = float(np.mean(squares / expected))
+    return -0.5 * float(np.log(level * expected).sum()), level

@@ -1,0 +1,78 @@
+"""A clinic's columns beside a model of the user's own."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import venule as vn
+from venule.errors import InputError
+
+HOURS = np.array([0.5, 1, 2, 4, 8, 12])
+LEVELS = 3 * np.exp(-0.25 * HOURS)
+
+
+def elimination(unit="1/h", **options):
+    parameters = [vn.Parameter("a", (1, 5)), vn.Parameter("k", (0.01, 2), unit)]
+    return vn.CurveModel(lambda t, a, k: a * np.exp(-k * t), parameters, **options)
+
+
+@pytest.mark.parametrize(
+    "times", [{"Time (min)": 60 * HOURS}, {"time": pd.to_timedelta(HOURS, unit="h")}]
+)
+def test_times_are_converted_or_the_model_is_asked_for_its_unit(times):
+    table = pd.DataFrame({**times, "y": LEVELS})
+    fit = vn.calibrate(elimination(time_unit="h"), table)
+    np.testing.assert_allclose(fit.parameters.loc[0], [3, 0.25], rtol=1e-6)
+    with pytest.raises(InputError, match="does not say which unit it needs"):
+        vn.calibrate(elimination(), table)
+
+
+def test_a_model_without_units_works_in_the_tables_and_says_so():
+    fit = vn.calibrate(elimination(""), {"time (d)": HOURS / 2, "y (mg/L)": LEVELS})
+    assert fit.parameters.k[0] == pytest.approx(0.5)
+    assert "not converted: time in d and y in mg/L" in " ".join(fit.cautions)
+
+
+def test_features_are_converted_to_the_units_of_a_function():
+    model = vn.FunctionModel(
+        lambda V: {"peak": 100 / V}, {"V": (10, 80)}, features={"peak": "mg/L"}
+    )
+    fit = vn.calibrate(model, {"PEAK (µg/L)": [2000, 4000]}, noise="1 %")
+    np.testing.assert_allclose(fit.parameters.V, [50, 25], rtol=1e-5)
+
+
+@pytest.mark.parametrize(("heading", "value"), [("Cr", 1.1), ("CR (mg/dL)", 4.4), ("Ca", 2.3)])
+def test_a_blood_test_is_not_taken_for_a_parameter(heading, value):
+    model = vn.model("lvad")
+    table = {next(iter(model.features)): 90, heading: value}
+    with pytest.raises(InputError, match=r"may be a blood test, or .* compliance"):
+        vn.calibrate(model, table, ["Emax"])
+
+
+def test_potassium_is_not_a_rate_but_a_mapped_or_fitting_column_is():
+    table = pd.DataFrame({"time": HOURS, "y": LEVELS, "K": 4.2})
+    with pytest.raises(InputError, match="may be a blood test"):
+        vn.calibrate(elimination(""), table, ["a"])
+    table["K"] = 0.25
+    for fit in (
+        vn.calibrate(elimination(""), table),
+        vn.calibrate(elimination(), table, columns={"k": "K"}),
+        vn.calibrate(elimination(), table, units={"k": "1/h"}),
+    ):
+        assert fit.parameters.loc[0].to_dict() == pytest.approx({"a": 3})
+
+
+def test_a_forgotten_id_is_named_before_a_known_value_that_changes():
+    table = pd.concat(pd.DataFrame({"No.": n, "time": HOURS, "y": LEVELS, "a": n}) for n in (2, 3))
+    with pytest.raises(InputError, match=r'give patient = "No\."'):
+        vn.calibrate(elimination(), table)
+
+
+def test_intervals_allow_for_noise_that_grows_with_the_value():
+    times, patients = np.linspace(0, 20, 40), 40
+    noise = 0.03 * np.random.default_rng(0).standard_normal((patients, len(times)))
+    levels = 3 * np.exp(-0.25 * times) * (1 + noise)
+    table = {"id": np.arange(patients).repeat(len(times)), "time": np.tile(times, patients)}
+    fit = vn.calibrate(elimination(vectorized=True), table | {"y": levels.ravel()}, patient="id")
+    assert ((fit.low < [3, 0.25]) & (fit.high > [3, 0.25])).mean().min() >= 0.85
+    assert "grow with the value" in " ".join(fit.cautions)
