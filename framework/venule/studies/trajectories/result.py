@@ -39,6 +39,8 @@ class Trajectories(Result):
         correlations: The value's correlations with the other measures, by measure and kind.
     """
 
+    exported = ("patients",)
+
     def __init__(self, evidence: Evidence, claims: Sequence[Claim]) -> None:
         self._evidence, self._claims = evidence, claims
         whole, held, found = evidence.whole, evidence.held, evidence.associations
