@@ -76,11 +76,12 @@ class Offer:
 @final
 @attrs.frozen
 class Catalogue:
-    """Every offer, the default name of each kind, and why each broken package is broken."""
+    """Every offer, the default name of each kind, and each package's fault or version."""
 
     offers: tuple[Offer, ...] = ()
     defaults: Mapping[str, str] = attrs.field(factory=dict)
     broken: Mapping[str, str] = attrs.field(factory=dict)
+    versions: Mapping[str, str] = attrs.field(factory=dict)
 
     def plus(self, other: "Catalogue") -> "Catalogue":
         """Both catalogues. One target under one name is one offer, whoever repeats it."""
@@ -90,6 +91,7 @@ class Catalogue:
             (*self.offers, *new),
             {**other.defaults, **self.defaults},
             {**self.broken, **other.broken},
+            {**self.versions, **other.versions},
         )
 
     def matches(self, kind: str, name: str) -> list[Offer]:
@@ -158,13 +160,15 @@ def _installed() -> Catalogue:
     for package in importlib.metadata.distributions():
         with suppress(OSError, UnicodeError):
             if "[venule]" in (package.read_text("entry_points.txt") or ""):
-                packages.setdefault(_name(package), package)
+                packages.setdefault(_normal(_field(package, "Name")), package)
     found = Catalogue()
     # Venule's own package goes first, so that installing another never changes a default.
     for name in sorted(packages, key=lambda name: (name != "venule", name)):
         try:
             for point in packages[name].entry_points.select(group="venule"):
-                found = found.plus(_collect(name, _ask(point.load())))
+                offered = [_collect(name, answer) for answer in _ask(point.load())]
+                found = functools.reduce(Catalogue.plus, offered, found)
+            found = found.plus(Catalogue(versions={name: _field(packages[name], "Version")}))
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -172,26 +176,24 @@ def _installed() -> Catalogue:
     return found
 
 
-def _name(package: importlib.metadata.Distribution) -> str:
+def _field(package: importlib.metadata.Distribution, key: str) -> str:
     try:
-        return _normal(package.metadata.get_all("Name", ["unnamed"])[0])
+        return str(package.metadata.get_all(key, ["unknown"])[0])
     except Exception:  # what damaged metadata raises depends on the version of Python
-        return "unnamed"
+        return "unknown"
 
 
 def _normal(package: str) -> str:
     return re.sub(r"[-_.]+", "-", package).lower()
 
 
-def _ask(plugin: object) -> dict[str, Any]:
-    """A plugin's answer to each hook. It has a manager to itself, so that it fails alone."""
+def _ask(plugin: object) -> list[dict[str, Any]]:
+    """A plugin's answers to the hooks. It has a manager to itself, so that it fails alone."""
     manager = pluggy.PluginManager("venule")
     manager.add_hookspecs(Hooks)
     manager.register(plugin)
     manager.check_pending()
-    answers = {
-        table: answer for table in _TABLES for answer in getattr(manager.hook, f"venule_{table}")()
-    }
+    answers = [{t: answer} for t in _TABLES for answer in getattr(manager.hook, f"venule_{t}")()]
     if not answers:
         raise InputError("it offers nothing; mark each hook with @hookimpl, and return its table")
     return answers

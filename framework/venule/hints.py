@@ -59,9 +59,11 @@ def _resolved(hint: Any, target: Target) -> Any:
     names = getattr(sys.modules.get(getattr(target, "__module__", "")), "__dict__", {})
     holder = types.SimpleNamespace(__annotations__={"it": hint})
     try:
-        return get_type_hints(holder, names, include_extras=True)["it"]
+        resolved = get_type_hints(holder, names, include_extras=True)["it"]
+        hash(resolved)  # cattrs files its rules under each hint
     except Exception:  # it is imported for type checkers only, or is no type at all
         return Any
+    return resolved
 
 
 def annotations(target: Target) -> dict[str, Any]:

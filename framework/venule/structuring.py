@@ -7,6 +7,7 @@ import functools
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
 from numbers import Integral, Real
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal, final, get_args, get_origin
@@ -74,6 +75,8 @@ class Reader:
         register(lambda hint: hints.members(hint) != [hint], self._union)
         for plain in _PLAIN:
             converter.register_structure_hook(plain, self._plain)
+        for coerced in (bytes, Enum):  # a class's own rule, which cattrs has for these, beats all
+            converter.register_structure_hook(coerced, _instance)
         return converter
 
     def _at(self, key: str, value: Any, hint: Any) -> Any:

@@ -29,6 +29,7 @@ _REMEDIES = {
     r"=\s*(True|False|TRUE|FALSE)\b": "write true and false in lower case",
     r"=\s*(?!true|false|inf|nan)[A-Za-z]": 'put text in quotes, as in key = "text"',
     r"^[\w-]+\s*:": "write key = value",
+    "^```": "remove the fence of the code block",
     r"^(;|//)": "start a comment with #",
     r"^[^=\"'#]*[^\x00-\x7f]": 'put a key with accents or Chinese in quotes, as in "key" = 1',
 }

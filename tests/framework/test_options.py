@@ -1,6 +1,7 @@
+import enum
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import attrs
 import numpy as np
@@ -106,3 +107,15 @@ def test_any_toml_value_is_refused_cleanly_or_reads_the_same_twice(hint, value):
     except InputError:
         return
     assert repr(options.read_value("key", once, hint, Path())) == repr(once)
+
+
+def test_hints_that_cattrs_would_coerce_or_cannot_hash_raise_nothing_else():
+    mode = enum.Enum("Mode", ["fast"])
+
+    def make(a: Annotated[float, {"unit": "s"}] = 1, b: mode = mode.fast, c: bytes = b""):
+        pass
+
+    assert options.read(make, {"a": 2.0, "b": mode.fast}, Path()) == {"a": 2, "b": mode.fast}
+    for key in "bc":
+        with pytest.raises(InputError, match=f"^{key} must be"):
+            options.read(make, {key: 3}, Path())

@@ -6,10 +6,13 @@ import pytest
 
 import venule as vn
 from venule import discovery, hints, registry
+from venule.experiment.plan import versions
 
 PLUGIN = """
 from venule.hookspecs import Entry, hookimpl
 import venule as vn
+from venule import discovery
+from venule.experiment.plan import versions
 
 def make():
     return vn.FunctionModel(lambda {parameter}: 0, {{"{parameter}": (0, 1)}})
@@ -154,3 +157,16 @@ def test_a_hook_without_its_mark_is_pointed_out(install, cli):
 def test_an_unreadable_file_of_another_package_stops_nothing(install, cli):
     (install("other", "") / "entry_points.txt").write_bytes(b"[console_scripts]\n# caf\xe9\n")
     assert cli("list").status == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_package_without_a_name_may_answer_one_hook_twice(install):
+    hooks = "".join(
+        f"@hookimpl(specname='venule_models')\n"
+        f"def venule_{name}():\n    return {{'{name}': Entry('a:b', '')}}\n"
+        for name in ("one", "two")
+    )
+    info = install("nameless", f"from venule import Entry, hookimpl\n{hooks}")
+    (info / "METADATA").write_text("Metadata-Version: 2.1\n")
+    assert {"one", "two"} <= {offer.name for offer in discovery.catalogue().offers}
+    assert versions()["unknown"] == "unknown"

@@ -217,3 +217,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except VenuleError as error:
         terminal.complain(str(error))
         sys.exit(1)
+    except MemoryError as error:
+        reason = f" ({error})" if str(error) else ""
+        terminal.complain(f"out of memory{reason}; ask for fewer runs, times, rows or jobs")
+        sys.exit(1)

@@ -5,6 +5,7 @@ from numbers import Integral
 from venule.errors import InputError
 
 MAX_BUDGET = 10_000_000
+_MOST_NUMBERS = 10**9  # 8 GB
 
 
 def check_count(key: str, value: object, low: int, high: int) -> int:
@@ -18,3 +19,12 @@ def check_count(key: str, value: object, low: int, high: int) -> int:
 def check_budget(budget: object, key: str = "budget") -> int:
     """Return a number of model runs that a study may spend."""
     return check_count(key, budget, 1, MAX_BUDGET)
+
+
+def check_volume(runs: int, numbers: int) -> None:
+    """Refuse runs of this many inputs and outputs each, if they would fill the memory."""
+    if runs * numbers > _MOST_NUMBERS:
+        raise InputError(
+            f"{runs:,} runs of {numbers:,} numbers each are past the limit of {_MOST_NUMBERS:,} "
+            "numbers; ask for fewer runs, parameters, times or signals"
+        )

@@ -9,6 +9,9 @@ import sysconfig
 from pathlib import Path
 from types import FrameType, ModuleType
 
+MAIN = ("__main__", "__mp_main__")
+"""The main script's name, and its name in a process that multiprocessing has spawned."""
+
 _INSTALLERS_FOLDERS = ("site-packages", "dist-packages")
 _scanned: tuple[list[ModuleType], dict[str, str]] = [], {}
 
@@ -87,7 +90,7 @@ def is_fixed(module: str) -> bool:
     """Whether a name in this module says all there is to know of its code."""
     if _is_venule(module):
         return True
-    if module == "__main__" or module not in sys.modules:
+    if module in MAIN or module not in sys.modules:
         return False
     file = _file(sys.modules[module])
     if file is None:  # built in, made at run time, or a folder without __init__.py

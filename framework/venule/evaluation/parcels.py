@@ -1,8 +1,6 @@
 """Work as bytes for another process, with the user's own code inside."""
 
-import functools
 import hashlib
-import importlib.metadata
 import io
 import os
 import pickle
@@ -61,28 +59,22 @@ class Parcel:
             tuple(origins.own_folders() if remote else sys.path),
             str(Path.cwd()),
             None if remote else dict(os.environ),
-            ("__main__", *origins.own_modules()),
-            plugin_versions() if remote else {},
+            (*origins.MAIN, *origins.own_modules()),
+            discovery.catalogue().versions if remote else {},
             watched,
             discovery.with_local(),
         )
 
 
-@functools.cache
-def plugin_versions() -> dict[str, str]:
-    """The version of Venule and of each installed plugin."""
-    points = importlib.metadata.entry_points(group="venule")
-    return {point.dist.name: point.dist.version for point in points if point.dist}
-
-
 def dumps(value: object) -> bytes:
     """Pickle a value with the user's modules as they are in memory, or else by their names."""
     try:
-        with _by_value():
+        with _by_value([*origins.MAIN, *origins.own_modules()]):
             return bytes(cloudpickle.dumps(value))
     except Exception:  # a global such as a lock, which the worker's own import makes afresh
         try:
-            return bytes(cloudpickle.dumps(value))
+            with _by_value(origins.MAIN):
+                return bytes(cloudpickle.dumps(value))
         except Exception as error:
             raise Undeliverable(
                 f"the work cannot be sent to a worker process ({error}); create that inside the "
@@ -91,9 +83,9 @@ def dumps(value: object) -> bytes:
 
 
 @contextmanager
-def _by_value() -> Iterator[None]:
+def _by_value(wanted: Collection[str]) -> Iterator[None]:
     with _registering:
-        names = set(origins.own_modules()) - cloudpickle.list_registry_pickle_by_value()
+        names = (sys.modules.keys() & wanted) - cloudpickle.list_registry_pickle_by_value()
         modules = [sys.modules[name] for name in names if sys.modules[name].__name__ == name]
         for module in modules:
             cloudpickle.register_pickle_by_value(module)

@@ -18,7 +18,7 @@ import attrs
 from venule import discovery
 from venule.errors import VenuleError
 from venule.evaluation import origins
-from venule.evaluation.parcels import Parcel, Undeliverable, dumps_reply, plugin_versions
+from venule.evaluation.parcels import Parcel, Undeliverable, dumps_reply
 from venule.evaluation.watching import Trace, watching
 
 BUSY, DONE = "busy", "done"
@@ -130,9 +130,9 @@ class _Server:
     def _load(self, piece: bytes) -> object:
         parcel, worker = self._parcel, f"a worker on {socket.gethostname()}"
         for name, version in parcel.versions.items():
-            if plugin_versions().get(name, version) != version:
+            if (own := discovery.catalogue().versions.get(name, version)) != version:
                 raise Undeliverable(
-                    f"{worker} has {name} {plugin_versions()[name]}, and this is {version}; "
+                    f"{worker} has {name} {own}, and this is {version}; "
                     "install the same version on every worker"
                 )
         try:

@@ -114,11 +114,8 @@ def file_digest(path: str) -> str:
 
 @functools.lru_cache(maxsize=8192)
 def _content(path: str, _version: object) -> str:
-    digest = hashlib.sha256()
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        while block := file.read(2**16):
-            digest.update(block)
-    return digest.hexdigest()[:32]
+    with Path(path).open("rb", buffering=0) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 @functools.cache  # a hook cannot be removed, so there is only ever one

@@ -11,7 +11,7 @@ from venule import progress
 from venule.contracts.arrays import Ints
 from venule.contracts.model import Batch, Model, Outcome
 from venule.errors import InputError, unknown
-from venule.evaluation.budget import check_count
+from venule.evaluation.budget import check_count, check_volume
 from venule.evaluation.crews import Crew, Here, Threads, cores
 from venule.evaluation.failures import is_passing, join, lost_run, settle, take
 from venule.evaluation.rehearsal import stop_if_rehearsing
@@ -158,7 +158,8 @@ class _Job:
         size = min(math.ceil(rows / (max(width, 1) * _CHUNKS_PER_JOB)), _LARGEST_CHUNK)
         if self.session.in_task and self.jobs == 1:
             return rows, rows
-        return 1 if kept or width else size, size  # one row shows how slow the model is
+        first = 1 if kept or width else size  # one row shows how slow the model is
+        return first, size if width else _LARGEST_CHUNK  # with no workers, nothing needs balancing
 
 
 @final
@@ -209,3 +210,5 @@ def _check(model: Model, batch: Batch) -> None:
         return
     if not (times.size and times.shape[:-1] in ((), (len(batch),)) and np.isfinite(times).all()):
         raise InputError("times must be a list of one or more finite numbers")
+    signals = (len(model.signals) or 1) if batch.signals is None else len(batch.signals)
+    check_volume(len(batch), signals * times.shape[-1])

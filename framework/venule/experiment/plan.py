@@ -11,7 +11,7 @@ from typing import Any, final
 import attrs
 
 from venule import options
-from venule.discovery import LOCAL, catalogue
+from venule.discovery import catalogue
 from venule.hints import Target
 from venule.toml_files import format_toml
 
@@ -23,10 +23,8 @@ _LIBRARIES = ("numpy", "scipy", "numba", "pandas")
 
 def versions() -> dict[str, str]:
     """The versions of the software on which a result depends, plugins included."""
-    plugins = (offer.package for offer in catalogue().offers if offer.package != LOCAL)
-    packages = dict.fromkeys(["venule", *plugins, *_LIBRARIES])
-    found = {package: importlib.metadata.version(package) for package in packages}
-    return {**found, "python": platform.python_version()}
+    libraries = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    return {**catalogue().versions, **libraries, "python": platform.python_version()}
 
 
 @final

@@ -11,7 +11,8 @@ import psutil
 import pytest
 
 import venule as vn
-from venule.evaluation import cluster, evaluate, origins, parcels, run_tasks
+from venule import discovery
+from venule.evaluation import cluster, evaluate, origins, run_tasks
 
 pytest.importorskip("distributed")
 
@@ -36,7 +37,7 @@ MODEL = vn.FunctionModel(noisy, {"a": (0, 100)})
 
 def test_a_local_model_gives_the_same_files_on_a_cluster(dask, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(DATA, tmp_path / "own"))
-    monkeypatch.setattr("venule.report.page._figure", lambda _: {"problem": "not drawn"})
+    monkeypatch.setattr("venule.report.exhibits._draw", lambda *_: None)
     assert cli("run", "slow.toml", "--out", "there", "--scheduler", dask[0]).status == 0
     assert str(os.getpid()) not in Path("calls.log").read_text().split()
     cli("run", "slow.toml", "--out", "here")
@@ -63,7 +64,7 @@ def test_a_worker_that_lacks_a_plugin_or_has_another_version_says_so(dask, tmp_p
     with vn.running(scheduler=dask[0]):
         with pytest.raises(vn.RunError, match=r"No module named 'absent_plugin'.*every worker"):
             evaluate(model, vn.Batch(ROWS))
-        monkeypatch.setattr(parcels, "plugin_versions", lambda: {"venule": "0.0"})
+        monkeypatch.setitem(discovery.catalogue().versions, "venule", "0.0")
         with pytest.raises(vn.RunError, match="install the same version"):
             evaluate(MODEL, vn.Batch(ROWS))
     del sys.modules["absent_plugin"]

@@ -125,3 +125,9 @@ def test_a_faulty_setting_is_named(project, setting, message):
     with pytest.raises(InputError) as refusal:
         summaries("two.toml", setting)
     assert message in str(refusal.value)
+
+
+def test_sizes_that_multiply_are_refused_before_any_work(project):
+    Path("x.toml").write_text('study = "sensitivity"\nmodel = "sobol-g"\nbudget = 1e7')
+    with pytest.raises(InputError, match="10,000,000 runs of 200 numbers each are past the limit"):
+        summaries("x.toml", f"model.a={[1] * 200}")

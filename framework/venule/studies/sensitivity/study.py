@@ -10,7 +10,7 @@ from venule import progress, registry
 from venule.contracts.model import Batch
 from venule.contracts.surrogate import Analysis
 from venule.errors import InputError, RunError, VenuleWarning
-from venule.evaluation import MAX_BUDGET, check_budget, check_count, row_seeds, stream
+from venule.evaluation import MAX_BUDGET, check_budget, check_count, check_volume, row_seeds, stream
 from venule.registry import ModelLike, SurrogateLike
 from venule.studies.agreement import Agreement
 from venule.studies.requests import read_drives, read_times
@@ -74,6 +74,7 @@ def sensitivity(
     request = Batch(row, times=read_times(times), drives=read_drives(drives))
     problem = Problem(resolved, varied, request, choose_outputs(resolved, outputs), screen, jobs)
     budget = _default_budget(len(varied)) if budget is None else check_budget(budget)
+    check_volume(budget, len(varied) + (0 if request.times is None else request.times.size))
     if holdout is not None:
         holdout = check_count("holdout", holdout, 0, MAX_BUDGET)
     subset = read_table("subset", SubsetRequest, subset, problem.names)
