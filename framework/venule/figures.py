@@ -25,7 +25,7 @@ GREY = "#555555"
 TEXT_SIZE = 9  # points
 
 _LONGEST_NAME = 32
-_WIDTH, _ONE_PANEL = 10.0, 6.5  # inches
+_WIDTH, _ONE_PANEL = 10.0, 5.6  # inches
 _ABOVE, _BELOW, _LEGEND = 0.3, 0.5, 0.3  # inches
 
 
@@ -72,6 +72,8 @@ def panels(
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=TEXT_SIZE - 1)
         axes.locator_params(nbins=4)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.get_offset_text().set_fontsize(TEXT_SIZE - 1)
     return figure, figure.axes
 
 
@@ -94,6 +96,8 @@ def add_legend(
         frameon=False,
         fontsize=TEXT_SIZE,
         borderaxespad=0.1,
+        columnspacing=1.2,
+        handletextpad=0.5,
     )
     for text, name in zip(legend.get_texts(), names, strict=False):
         text.set_text(plain(name))

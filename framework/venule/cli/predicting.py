@@ -15,15 +15,14 @@ import pandas as pd
 
 from venule import blame, options
 from venule.cli import terminal
-from venule.cli.running import progress_bars
+from venule.display.bars import progress_bars
+from venule.display.sheets import csv_parts
 from venule.errors import InputError
 from venule.experiment.settings import Setting
 from venule.prediction import Predictor, load_predictor, predict
 from venule.prediction.saving import saved_file
-from venule.report.folder import numbered_names
-from venule.report.formats import csv_parts
 from venule.tables import TableFile
-from venule.wording import counted, percent
+from venule.wording import counted, numbered_names, percent
 
 _MOST_FLAGS = 10
 

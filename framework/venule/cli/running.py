@@ -2,16 +2,16 @@
 
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import final
 
 import attrs
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from venule import experiment, progress, report
+from venule import experiment, report
 from venule.cli import terminal
+from venule.display.bars import progress_bars
 from venule.errors import VenuleWarning
 from venule.evaluation import running
 from venule.experiment import Experiment, Finished
@@ -60,46 +60,19 @@ def _run_steps(plan: Experiment, to: report.OutputFolder) -> list[Finished]:
             for done in experiment.run(plan):
                 finished.append(done)
     except BaseException as error:
-        if isinstance(error, KeyboardInterrupt) and to.holds_runs():
-            terminal.say(f"Finished work is kept in {to.path}. The same command goes on from here.")
+        # Write before printing: Ctrl-C also ends the reader of a pipe, and printing then exits.
         if finished and not to.holds_results():
             kept = report.write(to, plan, finished)
             terminal.say(f"The steps that finished are in {kept}")
+        if isinstance(error, KeyboardInterrupt) and to.holds_runs():
+            terminal.say(f"Finished work is kept in {to.path}. The same command goes on from here.")
         raise
     return finished
 
 
 def _note(text: str) -> None:
-    print(f"note: {text}", file=sys.stderr)  # the progress bars redirect this, and stay below it
-
-
-@contextmanager
-def progress_bars() -> Iterator[None]:
-    """Show the tasks opened in this context, if stderr is a terminal."""
-    screen = terminal.console(stderr=True)
-    if not screen.is_terminal:
-        yield
-        return
-    bars = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(markup=True),
-        TimeElapsedColumn(),
-        console=screen,
-        transient=True,
-        redirect_stdout=terminal.console().is_terminal,
-    )
-
-    @contextmanager
-    def listener(description: str, total: int | None) -> Iterator[progress.Advance]:
-        task = bars.add_task(description, total=total)
-        try:
-            yield lambda done: bars.advance(task, done)
-        finally:
-            bars.remove_task(task)
-
-    with bars, progress.listening(listener):
-        yield
+    with suppress(BrokenPipeError):  # a note that nobody reads must not end the run
+        print(f"note: {text}", file=sys.stderr)  # the progress bars redirect this, and stay below
 
 
 def _tell(plan: Experiment, finished: Sequence[Finished], reused: int, path: Path) -> None:

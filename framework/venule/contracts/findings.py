@@ -52,7 +52,7 @@ class Table:
         Path(path).write_bytes(self.to_latex().encode() if suffix == ".tex" else self.to_csv())
 
     def _repr_html_(self) -> str:
-        return _card("", (), {"": self})
+        return card("", (), {"": self})
 
 
 @final
@@ -103,6 +103,14 @@ class Findings:
         return found
 
 
+@final
+class Tables(Shelf[Table]):
+    """A result's tables."""
+
+    def _repr_html_(self) -> str:
+        return card("", (), {name: self[name] for name in self.captions})
+
+
 class Result(ABC):
     """What a study returns."""
 
@@ -120,17 +128,23 @@ class Result(ABC):
         captions = {name: plot.caption for name, plot in plots.items()}
         return Figures((plot.draw() for plot in plots.values()), captions)
 
-    def tabulate(self) -> Shelf[Table]:
-        """The tables of the report: a list, which also takes a table's name as an index."""
-        tables = self.findings().named(Table)
-        return Shelf(tables.values(), {name: table.caption for name, table in tables.items()})
+    def tabulate(self) -> Tables:
+        """The report's tables, then its CSV files: a list, which also takes a name as an index."""
+        tables = _all_tables(self.findings())
+        return Tables(tables.values(), {name: table.caption for name, table in tables.items()})
 
     def _repr_html_(self) -> str:
         found = self.findings()
-        return _card(found.answer, found.cautions, found.named(Table))
+        return card(found.answer, found.cautions, _all_tables(found))
 
 
-def _card(answer: str, cautions: Sequence[str], tables: Mapping[str, Table]) -> str:
-    from venule.display.markup import card
+def _all_tables(found: Findings) -> dict[str, Table]:
+    whole = {f"{name}.csv": Table(frame) for name, frame in found.tables.items()}
+    return found.named(Table) | whole
 
-    return card(answer, cautions, [(name, t.caption, t.frame) for name, t in tables.items()])
+
+def card(answer: str, cautions: Sequence[str], tables: Mapping[str, Table]) -> str:
+    """The HTML with which an object shows in a notebook."""
+    from venule.display import markup
+
+    return markup.card(answer, cautions, [(n, t.caption, t.frame) for n, t in tables.items()])

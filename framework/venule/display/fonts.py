@@ -10,7 +10,7 @@ from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
 # Parts of the file names of plain sans-serif fonts for Chinese on Windows, macOS and Linux.
-_PREFERRED = ("msyh.", "hiragino sans gb", "wqy-microhei", "notosanscjk-regular", "regular")
+_PREFERRED = ("msyh.", "stheiti", "wqy-microhei", "notosanscjk-regular", "regular")
 
 
 def cover(texts: Sequence[Text]) -> str:
@@ -20,6 +20,14 @@ def cover(texts: Sequence[Text]) -> str:
     for text in lacking:
         text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *families])))
     return "".join(sorted(left))
+
+
+def are_truetype(texts: Sequence[Text]) -> bool:
+    """Whether all their fonts have TrueType outlines, and none PostScript ones as Noto CJK has."""
+    families = {family for text in texts for family in text.get_fontfamily()}
+    files = (font_manager.findfont(font_manager.FontProperties([family])) for family in families)
+    profiles = (font_manager.get_font(file).get_sfnt_table("maxp") for file in files)
+    return all(profile and profile["version"][0] == 1 for profile in profiles)  # or else 0.5
 
 
 def _lacking(text: Text) -> set[str]:

@@ -2,8 +2,11 @@
 
 import base64
 import io
+import math
 import os
 import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, final
 
@@ -18,13 +21,13 @@ from matplotlib.transforms import Bbox
 from venule.display import fonts
 from venule.errors import VenuleWarning
 
-PIXELS_PER_INCH = 100  # on a page
-_PRINT_DPI, _SCREEN_DPI = 300, 200
-_EDITABLE: Any = {"svg.fonttype": "none", "pdf.fonttype": 42, "svg.hashsalt": "venule"}
+_PIXELS_PER_INCH = 100  # on a page
+_PRINT_DPI, SCREEN_DPI = 300, 200
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}  # so that a rerun is equal
-_MOST_BYTES = 500_000  # of SVG for a figure's data, beyond which the data become an image
+# A figure's data become an image beyond this many bytes of SVG. PDF is far more compact.
+_MOST_BYTES = {"svg": 300_000, "pdf": 2_000_000}
 _BYTES_PER_MARK, _BYTES_PER_VERTEX = 130, 23
-_MARGIN = 0.03  # inches
+_MARGIN = 0.01  # inches
 
 
 @final
@@ -32,24 +35,28 @@ class Chart(Figure):
     """A figure that shows in a notebook without pyplot, and is saved ready for a paper."""
 
     def savefig(self, fname: Any, **options: Any) -> None:
-        """Like `matplotlib.figure.Figure.savefig`, with the defaults of `save`."""
-        save(self, fname, **options)
+        """Matplotlib's ``savefig``, with editable text, 300 dpi and nothing cut off by default.
+
+        It warns if a letter will be a box. In SVG none is, because the viewer brings the font.
+        """
+        suffix = Path(fname).suffix[1:] if isinstance(fname, str | os.PathLike) else ""
+        kind = (options.get("format") or suffix).lower()
+        if cover(self) and kind != "svg":
+            warn_of_boxes(stacklevel=3)
+        _save(self, fname, kind, options)
 
     def _ipython_display_(self) -> None:
         show(self)
 
 
-def save(figure: Figure, target: Any, **options: Any) -> None:
-    """Write to a path or a binary file. ``options`` are those of ``savefig``.
-
-    It warns if a letter will be a box. In SVG none is, because the viewer brings the font.
-    """
-    suffix = Path(target).suffix[1:] if isinstance(target, str | os.PathLike) else None
-    kind = (options.get("format") or suffix or "").lower()
-    if cover(figure) and kind != "svg":
-        warn_of_boxes()
-    _rasterise_crowds(figure)
-    with matplotlib.rc_context(_EDITABLE), warnings.catch_warnings():
+def _save(figure: Figure, target: Any, kind: str, options: Mapping[str, Any]) -> None:
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "venule"}
+    if kind in ("pdf", "eps"):
+        # Type 42 is editable, but matplotlib writes a faulty file for other outlines.
+        fonttype = 42 if fonts.are_truetype(figure.findobj(Text)) else 3
+        settings |= {"pdf.fonttype": fonttype, "ps.fonttype": fonttype}
+    crowds = _rasterised(figure, _MOST_BYTES.get(kind, math.inf))
+    with crowds, matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"Glyph \d+ .*missing|Matplotlib currently does not")
         defaults = {
             "dpi": _PRINT_DPI,
@@ -60,9 +67,9 @@ def save(figure: Figure, target: Any, **options: Any) -> None:
 
 
 def as_bytes(figure: Figure, kind: str, **options: Any) -> bytes:
-    """The content of a file of this kind, such as "svg"."""
+    """The content of a file of this kind, such as "svg". Call `cover` first."""
     file = io.BytesIO()
-    save(figure, file, format=kind, **options)
+    _save(figure, file, kind, {"format": kind, **options})
     return file.getvalue()
 
 
@@ -71,14 +78,14 @@ def cover(figure: Figure) -> str:
     return fonts.cover(figure.findobj(Text))
 
 
-def warn_of_boxes() -> None:
+def warn_of_boxes(stacklevel: int) -> None:
     """Say what to do about letters that no installed font has."""
     warnings.warn(
         "No font on this machine has all the letters in a figure, so some show as boxes here. "
-        "For Chinese, Japanese or Korean, install Noto Sans CJK (apt install fonts-noto-cjk). "
+        "For Chinese, Japanese or Korean, install a font (apt install fonts-wqy-microhei). "
         "An SVG file or a report is legible wherever its reader has such a font.",
         VenuleWarning,
-        stacklevel=4,
+        stacklevel=stacklevel,
     )
 
 
@@ -88,10 +95,10 @@ def show(figure: Figure) -> None:
 
     bundle = {"text/plain": repr(figure)}
     if cover(figure):
-        bundle["image/svg+xml"] = as_bytes(figure, "svg", dpi=_SCREEN_DPI).decode()
+        bundle["image/svg+xml"] = as_bytes(figure, "svg", dpi=SCREEN_DPI).decode()
     else:
-        bundle["image/png"] = base64.b64encode(as_bytes(figure, "png", dpi=_SCREEN_DPI)).decode()
-    size = {"image/png": {"width": round(figure.get_figwidth() * PIXELS_PER_INCH)}}
+        bundle["image/png"] = base64.b64encode(as_bytes(figure, "png", dpi=SCREEN_DPI)).decode()
+    size = {"image/png": {"width": round(figure.get_figwidth() * _PIXELS_PER_INCH)}}
     display(bundle, metadata=size, raw=True)  # type: ignore[no-untyped-call,unused-ignore]
 
 
@@ -100,16 +107,22 @@ def _whole(figure: Figure) -> Bbox:
     return Bbox.union([figure.bbox_inches, figure.get_tightbbox().padded(_MARGIN)])
 
 
-def _rasterise_crowds(figure: Figure) -> None:
-    """Turn the data of the heaviest panels into images, until the rest is light enough."""
+@contextmanager
+def _rasterised(figure: Figure, most: float) -> Iterator[None]:
+    """Draw the data of the heaviest panels as images, so that the rest weighs at ``most`` this."""
     panels = [[*axes.lines, *axes.collections] for axes in figure.axes]
-    weighed = sorted(((sum(map(_weight, data)), data) for data in panels), key=lambda p: p[0])
-    total = 0
-    for weight, data in weighed:
+    panels = [[artist for artist in data if not artist.get_rasterized()] for data in panels]
+    total, crowds = 0, []
+    for weight, data in sorted(((sum(map(_weight, d)), d) for d in panels), key=lambda p: p[0]):
         total += weight
-        if total > _MOST_BYTES:
-            for artist in data:
-                artist.set_rasterized(True)
+        crowds += data if total > most else []
+    for artist in crowds:
+        artist.set_rasterized(True)
+    try:
+        yield
+    finally:
+        for artist in crowds:
+            artist.set_rasterized(False)
 
 
 def _weight(artist: Artist) -> int:

@@ -1,8 +1,10 @@
 """The files that hold a report's tables and figures."""
 
+import gc
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, final
 
 import attrs
@@ -63,7 +65,8 @@ def gather(finished: Sequence[Finished], *, paper: bool) -> Exhibits:
                 links["CSV"] = exhibits.add(stem, "csv", table.to_csv())
         plots += [(f"figure-{step}{name}", p) for name, p in done.findings.named(Plot).items()]
     if plots:
-        _draw(exhibits, plots, ("svg", "pdf") if paper else ("svg",))
+        with _rare_collections():
+            _draw(exhibits, plots, paper)
     return exhibits
 
 
@@ -78,7 +81,18 @@ def _export(exhibits: Exhibits, finished: Sequence[Finished]) -> dict[str, "pd.D
     return exported
 
 
-def _draw(exhibits: Exhibits, plots: Sequence[tuple[str, Plot]], kinds: Sequence[str]) -> None:
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Matplotlib makes so many objects that collecting garbage would take a fifth of its time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+def _draw(exhibits: Exhibits, plots: Sequence[tuple[str, Plot]], paper: bool) -> None:
     from venule.display import images  # matplotlib is slow to import
 
     boxes = False
@@ -87,7 +101,9 @@ def _draw(exhibits: Exhibits, plots: Sequence[tuple[str, Plot]], kinds: Sequence
             try:
                 figure = plot.draw()
                 boxes |= bool(images.cover(figure))
-                contents = {kind: images.as_bytes(figure, kind) for kind in kinds}
+                contents = {"svg": images.as_bytes(figure, "svg", dpi=images.SCREEN_DPI)}
+                if paper:
+                    contents["pdf"] = images.as_bytes(figure, "pdf")
             except Exception as error:  # one faulty figure must not cost the study's results
                 exhibits.problems[plot] = blame.cause(error)
             else:
@@ -97,4 +113,4 @@ def _draw(exhibits: Exhibits, plots: Sequence[tuple[str, Plot]], kinds: Sequence
                 }
             advance(1)
     if boxes:
-        images.warn_of_boxes()
+        images.warn_of_boxes(stacklevel=6)  # the caller of write_report

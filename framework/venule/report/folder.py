@@ -15,7 +15,7 @@ import filelock
 from venule.errors import InputError, RunError
 from venule.evaluation.store import STORE
 from venule.experiment.plan import FORMAT, Identity
-from venule.wording import numbered_names as numbered_names
+from venule.wording import numbered_names
 
 RESULTS = Path("venule-results")
 _RECORD, _LOCK, _STAGING = ".venule.json", ".venule.lock", ".venule-staging"

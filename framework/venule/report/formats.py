@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from venule.display.cells import flat
-from venule.display.sheets import csv_parts as csv_parts
 
 
 def as_json(value: object) -> bytes:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from venule import blame, registry
 from venule.contracts.arrays import Bools, Floats
 from venule.contracts.distributions import Distribution
+from venule.contracts.findings import Findings, Result
 from venule.contracts.optimizer import ROUND_OFF, Objective
 from venule.contracts.search_box import as_search_range
 from venule.errors import InputError, RunError
@@ -24,7 +25,7 @@ _BUDGET_PER_DIMENSION, _LARGEST_DEFAULT_BUDGET = 1000, 100_000
 
 @final
 @attrs.frozen(eq=False)
-class Minimum:
+class Minimum(Result):
     """The best point that a search evaluated.
 
     ``on_bound`` marks the coordinates of ``x`` that lie on a bound, beyond which the function may
@@ -39,6 +40,11 @@ class Minimum:
     on_bound: Bools
     history: Floats = attrs.field(repr=False)
     cause: str = attrs.field(repr=False)
+
+    def findings(self) -> Findings:
+        from venule.studies.minimize.findings import describe  # a search needs no pandas
+
+        return describe(self)
 
 
 def minimize(

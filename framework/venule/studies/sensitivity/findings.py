@@ -56,6 +56,8 @@ def _indices(result: "Sensitivity", evidence: Evidence) -> Section | None:
         )
     bars = partial(plots.index_bars, result.indices, evidence.varying)
     blocks.append(Plot(bars, "The parameters with the largest indices, with 95 % intervals."))
+    totals = result.total.loc[result.ranking.index, list(evidence.varying)].round(3)
+    blocks.append(Table(totals, f"Total indices ({result.domain}), the largest first."))
     waveforms = [name for name in result.by_point if name in evidence.varying][:_MOST_WAVEFORMS]
     if waveforms:
         tables = {name: result.by_point[name] for name in waveforms}

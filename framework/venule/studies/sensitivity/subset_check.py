@@ -9,6 +9,7 @@ import pandas as pd
 
 from venule import progress
 from venule.contracts.arrays import Bools
+from venule.contracts.findings import Table, card
 from venule.evaluation import row_seeds
 from venule.studies.agreement import CONFIDENCE, Agreement, agreement_table
 from venule.studies.sensitivity.losses import find_regions
@@ -90,6 +91,9 @@ class SubsetCheck:
             f"r is {self.r:.4f} and its lower bound {self.bound:.4f}, on {self.tried:,} fresh "
             f"pairs{lost}"
         )
+
+    def _repr_html_(self) -> str:
+        return card(f"{self}.", (), {"agreement": Table(self.table)})
 
 
 class Trials:

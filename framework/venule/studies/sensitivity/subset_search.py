@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from venule.contracts.arrays import Bools, Floats
+from venule.contracts.findings import Table, card
 from venule.errors import RunError
 from venule.studies.agreement import CONFIDENCE, pairs_needed
 from venule.studies.sensitivity.problem import Runs
@@ -37,6 +38,10 @@ class SubsetAnswer:
         if self.names is None:
             raise RunError(self.verdict)
         return list(self.names)
+
+    def _repr_html_(self) -> str:
+        tables = {"agreement": Table(self.checks[-1].table)} if self.checks else {}
+        return card(self.verdict, (), tables)
 
 
 def find_subset(trials: Trials, totals: Floats) -> SubsetAnswer:
