@@ -13,23 +13,22 @@ from typing import Any, BinaryIO
 from venule.tables.cells import is_ambiguous
 
 STYLES = "xl/styles.xml"
-"""The part that tells an xlsx workbook from other archives."""
 
 _MENTIONED = re.compile(rb'numFmtId="(9|10)"|formatCode="([^"]*%|00+")')
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')  # a % in these is shown, but does not scale
 
 
 def shown_cells(
-    stream: BinaryIO, sheet: str, last: tuple[int, int]
+    stream: BinaryIO, sheet: str, rows: int, columns: int
 ) -> Iterator[tuple[int, int, str]]:
-    """Row, column and text of each such cell up to ``last``, counted from 0. No digit is lost."""
+    """The row, column and text of each such cell, counted from 0. No digit is rounded away."""
     if not _MENTIONED.search(zipfile.ZipFile(stream).read(STYLES)):
         return
     import openpyxl
 
     with warnings.catch_warnings(action="ignore"):  # of features that it would drop on saving
         book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
-        for row, cells in enumerate(book[sheet].iter_rows(1, last[0] + 1, 1, last[1] + 1)):
+        for row, cells in enumerate(book[sheet].iter_rows(1, rows, 1, columns)):
             for column, cell in enumerate(cells):
                 if type(cell.value) in (int, float) and (
                     text := _shown(cell.value, cell.number_format)

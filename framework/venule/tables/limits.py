@@ -19,11 +19,16 @@ def check_bytes(size: int, what: str = "bytes") -> None:
     _check(size, MAX_BYTES, what)
 
 
-def check_shape(rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:
+def check_shape(rows: int, columns: int) -> None:
     """Refuse a table that is too large. Empty rows and cells count."""
     _check(rows, MAX_ROWS, "rows")
     _check(columns, MAX_COLUMNS, "columns")
-    _check(rows * columns, most_cells, "cells")
+    _check(rows * columns, MAX_CELLS, "cells")
+
+
+def check_sheet_cells(count: int) -> None:
+    """Refuse a sheet that is too large. Its cells cost far more memory than a text file's."""
+    _check(count, MAX_SHEET_CELLS, "cells or more in one sheet")
 
 
 def _check(count: int, limit: int, what: str) -> None:

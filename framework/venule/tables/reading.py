@@ -71,6 +71,7 @@ def read_table(
             source.check_widths(grid, layout.header)
         filled = {at for at, column in enumerate(grid.columns) if _is_filled(column)}
         headings = name_columns(layout, sorted(filled | layout.headings.keys()), options.names)
+        limits.check_shape(len(grid.lines), len(headings.names))
         kept = [match("column", name, headings.names.values()) for name in options.text]
         kept += [headings.names[at] for at in ids]
     frame = pd.DataFrame(index=pd.RangeIndex(len(grid.lines)))
@@ -116,6 +117,8 @@ def _blamed_on(origin: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{origin}: {error}") from None
+    except MemoryError:
+        raise InputError(f"{origin}: it does not fit in the memory; split it") from None
     except OSError as error:
         raise InputError(f"{origin}: cannot be read: {error.strerror or error}") from None
 

@@ -81,7 +81,7 @@ def _is_headed(rows: Sequence[Sequence[str]]) -> bool:
     """Whether some row of words is as wide as the data."""
     width = usual_width(rows)
     valued = (at for at in reversed(range(len(rows))) if any(map(_is_amount, rows[at])))
-    above = rows[: next(valued, -1) or 1]  # a note at the foot is no header
+    above = rows[: next(valued, max(len(rows) - 1, 1))]  # a note at the foot is no header
     wide = (row for row in above if len(row) >= width > 1 and not any(map(is_value, row)))
     return any(not _CUT_NUMBER.search("\0".join(row)) for row in wide)
 

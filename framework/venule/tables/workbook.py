@@ -3,7 +3,7 @@
 import contextlib
 import datetime
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, BinaryIO, final
 
 import numpy as np
@@ -12,11 +12,13 @@ import python_calamine as calamine
 
 from venule.errors import InputError
 from venule.tables import formats, limits
+from venule.tables.extent import check_extent
 from venule.tables.grid import Column, Grid, is_value, make_row
 from venule.tables.headings import match
 from venule.tables.options import TableFile
 
 _ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_XLSX = {"xl/workbook.xml", "xl/_rels/workbook.xml.rels", formats.STYLES}
 _ODS = "content.xml"
 _NUMBERS = ("floating", "integer", "mixed-integer-float")
 
@@ -35,24 +37,28 @@ class Sheet:
 
     def __init__(self, stream: BinaryIO, options: TableFile) -> None:
         with _explained():
-            parts = zipfile.ZipFile(stream).infolist() if stream.read(len(_ZIP)) == _ZIP else []
-            limits.check_bytes(sum(part.file_size for part in parts), "bytes once unpacked")
-            names = {part.filename for part in parts}
-            self.has_formats, has_merges = formats.STYLES in names, _ODS not in names
+            archive = zipfile.ZipFile(stream) if stream.read(len(_ZIP)) == _ZIP else None
+            parts = {p.filename: p.file_size for p in archive.infolist()} if archive else {}
+            limits.check_bytes(sum(parts.values()), "bytes once unpacked")
+            self.has_formats, has_merges = parts.keys() >= _XLSX, _ODS not in parts
             stream.seek(0)
             with calamine.CalamineWorkbook.from_filelike(stream) as book:
-                sheet = _choose(book, options.sheet, has_merges)
+                sheets = {}
+                for name in _names(book, options.sheet):
+                    if archive and self.has_formats:
+                        check_extent(archive, name)
+                    sheets[name] = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+        sheet = _choose(sheets)
         self.sheet = sheet.name
         last_row, last_column = sheet.end or (-1, -1)
         self._width = last_column + 1
-        limits.check_shape(last_row + 1, self._width, limits.MAX_SHEET_CELLS)
+        limits.check_sheet_cells((last_row + 1) * self._width)
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         table = np.array(rows, dtype=object).reshape(len(rows), self._width)
         if self.has_formats:
-            for row, column, text in formats.shown_cells(
-                stream, sheet.name, (last_row, last_column)
-            ):
-                table[row, column] = text
+            with _explained():
+                for row, column, text in formats.shown_cells(stream, sheet.name, *table.shape):
+                    table[row, column] = text
         self._columns = [_plain(column) for column in table.T]
         self._merged = sheet.merged_cell_ranges if has_merges else []
         self._filled = np.zeros(len(rows), bool)
@@ -81,24 +87,22 @@ def _explained() -> Iterator[None]:
         yield
     except calamine.PasswordError:
         raise InputError("it is protected by a password; save a copy without one") from None
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # zipfile and openpyxl meet damage with errors of many classes
         raise InputError(
             f"it cannot be read as a workbook ({error}); open it, remove any stray cells far from "
             "the table, and save it again as xlsx or CSV"
         ) from None
 
 
-def _choose(
-    book: calamine.CalamineWorkbook, name: str | None, merges: bool
-) -> calamine.CalamineSheet:
+def _names(book: calamine.CalamineWorkbook, given: str | None) -> list[str]:
     names = [s.name for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
-    if name is not None:
-        names = [match("sheet", name, names)]
-    filled = {}
-    for known in names:
-        sheet = book.get_sheet_by_name(known, load_merged_cells=merges)
-        if sheet.end is not None:
-            filled[f'"{known}"'] = sheet
+    return names if given is None else [match("sheet", given, names)]
+
+
+def _choose(sheets: Mapping[str, calamine.CalamineSheet]) -> calamine.CalamineSheet:
+    filled = {f'"{name}"': sheet for name, sheet in sheets.items() if sheet.end is not None}
     if len(filled) > 1:
         filled = {known: sheet for known, sheet in filled.items() if not _is_notes(sheet)} or filled
     if len(filled) > 1:
@@ -107,7 +111,9 @@ def _choose(
             f"the sheets {', '.join(filled)} all hold data; choose one, as in sheet = {largest}"
         )
     if not filled:
-        raise InputError("it is empty" if name is None else f'the sheet "{name}" is empty')
+        raise InputError(
+            f'the sheet "{min(sheets)}" is empty' if len(sheets) == 1 else "it is empty"
+        )
     return filled.popitem()[1]
 
 

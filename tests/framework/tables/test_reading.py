@@ -224,6 +224,7 @@ def test_options_settle_what_is_ambiguous(read):
         (TABLE, {"encoding": "utf-9"}, "no encoding"),
         ("x" * (limits.MAX_LINE + 1), {}, "longer than the limit"),
         ("a," * 20_000, {}, "columns, and the limit is 16,384"),
+        ("a," * 16_000 + "b\n" + "1\n" * 7000, {"separator": ","}, "cells, and the limit"),
         ("a\n1" + "\n" * (limits.MAX_ROWS + 2), {}, "rows, and the limit is 10,000,000"),
     ],
     ids=lambda value: str(value)[:25],
@@ -237,6 +238,11 @@ def test_files_that_cannot_be_opened(tmp_path, workbook, monkeypatch):
     with pytest.raises(vn.InputError, match=r"gone\.csv: cannot be read"):
         vn.read_table(tmp_path / "gone.csv")
     path = workbook(a=[["x"], [1]])
+    damaged = bytearray(path.read_bytes())
+    damaged[damaged.index(b"PK\1\2") + 6] = 227  # the version that it takes to unpack
+    (tmp_path / "damaged.xlsx").write_bytes(damaged)
+    with pytest.raises(vn.InputError, match="cannot be read as a workbook"):
+        vn.read_table(tmp_path / "damaged.xlsx")
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as book:
         book.writestr("padding", bytes(200_000))
     monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
@@ -274,12 +280,12 @@ def test_sheets(workbook):
         numbers(vn.read_table(path, sheet="data"), "x")
 
 
-@pytest.mark.parametrize("stray", ["AZ1000000", "XFD1048576"])
+@pytest.mark.parametrize("stray", ["X1000000", "XFD1048576"])
 def test_a_stray_cell_far_from_the_table_is_refused(tmp_path, stray):
     book = openpyxl.Workbook()
     book.active["A1"] = book.active[stray] = 1
     book.save(tmp_path / "t.xlsx")
-    with pytest.raises(vn.InputError, match="limit"):
+    with pytest.raises(vn.InputError, match=f"column {stray.rstrip('0123456789')}, .* stray"):
         vn.read_table(tmp_path / "t.xlsx")
 
 
