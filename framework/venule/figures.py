@@ -21,6 +21,8 @@ BLUE, ORANGE, GREEN, PINK, SKY, RED = COLOURS = (
     "#56B4E9",
     "#D55E00",
 )
+DASHES = ("-", "--", "-.", ":", (0, (6, 1.5)), (0, (4, 1, 1, 1, 1, 1)))
+"""A line style for each colour, so that colour never tells lines apart alone."""
 GREY = "#555555"
 TEXT_SIZE = 9  # points
 
