@@ -1,25 +1,20 @@
 """The two haemorrhage examples on the real workbooks, from the command to the report."""
 
 import json
-import resource
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
+
+from .timing import VENULE, cost_of
 
 FOLDER = Path(__file__).parents[2].parent / "shared/data/stroke"
 pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason=f"{FOLDER} is absent")
 
 
 def run(example, out):
-    command = [sys.executable, "-m", "venule", "run", example, "--out", str(out)]
-    start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-    subprocess.run([*command, "--set", f"data.folder={FOLDER}"], check=True, capture_output=True)
-    cpu = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
-    print(f"\n{example}: {time.perf_counter() - start:.1f} s, {cpu:.1f} s of CPU; the target is 30")
+    cost = cost_of([*VENULE, "run", example, "--out", out, "--set", f"data.folder={FOLDER}"])
+    print(f"\n{example}: {cost.wall:.1f} s, {cost.cpu:.1f} s of CPU; the target is 30")
     assert "could not be drawn" not in (out / "report.html").read_text("utf-8")
 
 

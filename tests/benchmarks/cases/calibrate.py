@@ -99,7 +99,7 @@ def with_pints(problem):
 
 CASE = Case(
     work="Four parameters of `single-fibre` from each pressure wave. The peers make one search "
-    "over `odeint`. Venule also looks for rival fits, and profiles its intervals",
+    "over `odeint`. Venule also reads a CSV file, looks for rival fits, and profiles its intervals",
     sizes=(3, 25, 250),
     unit="patients",
     prepare=prepare,

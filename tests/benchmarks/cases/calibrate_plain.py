@@ -48,7 +48,8 @@ def with_scipy(problem):
 
 CASE = Case(
     work="Four parameters of a plain Python curve from 24 values. SciPy makes one descent, and "
-    "gives a covariance. Venule also looks for rival fits, and profiles its intervals",
+    "gives a covariance. Venule also reads a CSV file, looks for rival fits, and profiles its "
+    "intervals",
     sizes=(5, 25, 250),
     unit="patients",
     prepare=prepare,

@@ -107,7 +107,7 @@ STUDY = Case(
     error_is="SVR's held-out RMSE over the noise",
 )
 APPLY = Case(
-    work="`venule predict` with a saved `rbf-wasd`, against a pickled network of 100 Gaussians. "
+    work="`venule predict` with a saved `rbf-wasd`, against a pickled pipeline with 100 Gaussians. "
     "Venule also checks the saved file and each row, and gives intervals. Only the command writes "
     "a table",
     sizes=(100, 100_000, 1_000_000),

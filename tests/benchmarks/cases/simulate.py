@@ -85,7 +85,8 @@ ODEINT = Peer("SciPy odeint", "scipy", with_odeint, share=100)
 ONE = Case(work="One set of `simulate`", peers=(ODEINT,), **SHARED)
 MANY = Case(
     work="Steady states of `single-fibre`. The peers run 16 beats, and their time leaves out "
-    "reading the features. diffrax takes fixed 32-bit steps with no check of its error",
+    "reading the features. diffrax takes fixed 32-bit steps with no check of its error. Only "
+    "the command reads the sets from a file",
     sizes=(100, 10_000, 100_000),
     unit="sets",
     peers=(ODEINT, Peer("diffrax", "diffrax", with_diffrax, share=2048)),

@@ -71,7 +71,7 @@ def reading(work, make, file="table.csv", sizes=(1000, 100_000, 1_000_000), **op
 
 VISITS = reading("Six columns with text and gaps. Venule detects what pandas is told", visits)
 COMMAS = reading("The same with semicolons and decimal commas", visits, sep=";", decimal=",")
-SIGNALS = reading("Eight columns of numbers with 17 digits", signals, sizes=(1000, 30_000, 300_000))
+SIGNALS = reading("Eight columns of numbers with 17 digits", signals)
 WORKBOOK = reading(
     "The six columns in a workbook, which both read with calamine",
     visits,
