@@ -23,6 +23,7 @@ from .contracts.surrogate import Estimate as Estimate
 from .contracts.surrogate import Indices as Indices
 from .contracts.surrogate import Surrogate as Surrogate
 from .datasets import dataset as dataset
+from .display.bars import progress_bars as progress_bars
 from .errors import InputError as InputError
 from .errors import RunError as RunError
 from .errors import VenuleError as VenuleError
@@ -43,10 +44,12 @@ from .registry import estimator as estimator
 from .registry import model as model
 from .registry import optimizer as optimizer
 from .registry import surrogate as surrogate
+from .report import write_report as write_report
 from .studies.calibrate import calibrate as calibrate
 from .studies.compare import compare as compare
 from .studies.minimize import minimize as minimize
 from .studies.predict import evaluate as evaluate
+from .studies.predict import validate as validate
 from .studies.sensitivity import sensitivity as sensitivity
 from .studies.simulate import simulate as simulate
 from .studies.trajectories import trajectories as trajectories
