@@ -81,6 +81,7 @@ class Scoring:
     """How predictions of ``truth`` are scored. ``classes`` counts them, and is 0 for a number.
 
     ``relative`` is whether percentage errors mean anything, which needs a target above zero.
+    ``brief`` scores a number by RMSE, MAE and R² alone, which is several times quicker.
     """
 
     truth: Any
@@ -88,11 +89,14 @@ class Scoring:
     cutoff: Cutoff | None
     threshold: float
     relative: bool
+    brief: bool = False
 
     @property
     def names(self) -> list[str]:
         """The metrics of this kind of target."""
         found = ["sensitivity", "specificity"] if self.cutoff or self.classes == 2 else []
+        if self.brief:
+            return ["rmse", "mae", "r2"]
         if not self.classes:
             return ["rmse", "mae", "r2", "bias", *(f"p{k}" for k in _PERCENTS), *found]
         calibration = ["calibration_gap", "calibration_slope"] if self.classes == 2 else []
@@ -124,6 +128,8 @@ class Scoring:
         yield np.sqrt(squared)
         yield shares @ np.abs(error)
         yield np.where(spread > 0, 1 - squared / spread, np.nan)
+        if self.brief:
+            return
         yield _median(error, shares)
         for percent in _PERCENTS:
             within = shares @ (100 * np.abs(error) < percent * self.truth)

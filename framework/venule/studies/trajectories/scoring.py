@@ -49,7 +49,7 @@ def has_follow_ups(course: Course) -> bool:
 
 def score(plan: Plan, course: Course, held: HeldOut) -> Scores:
     """Intervals come from resampling patients. Holm's correction spans each question's tests."""
-    scoring = Scoring(course.value, 0, None, 0.5, relative=False)
+    scoring = Scoring(course.value, 0, None, 0.5, relative=False, brief=True)
     resampler = Resampler(scoring, course.patient, plan.folds[course.patient][None], plan.seed)
     scopes: dict[str, Bools] = {ALL: np.ones(len(course.time), bool)}
     if has_follow_ups(course):
