@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from venule.contracts.arrays import Floats
+from venule.contracts.arrays import Bools, Floats
 from venule.contracts.distributions import Distribution
 from venule.studies.calibrate.descent import Descent, Ends
 from venule.studies.calibrate.search import Search
@@ -47,18 +47,25 @@ def find_rivals(
         if found.losses.min() > lowest - _AS_GOOD:
             break
         lead, lowest = found.points[found.losses.argmin()], found.losses.min()
-    most = len(rounds) + _ROUNDS - 1
-    while at_stake and len(rounds) < most and misfit.left > keep:
-        if sum(((one.losses < loss + _AS_GOOD) | one.at(best)).sum() for one in rounds) >= _ENOUGH:
+    first = rounds[0]
+    # Descents that were only cut short are the cheapest to bring to an end, so they go first.
+    unfinished = first.points[np.isfinite(first.losses) & ~_as_good(first, best, loss)]
+    for turn in range(_ROUNDS if at_stake else 0):
+        if misfit.left <= keep or sum(_as_good(one, best, loss).sum() for one in rounds) >= _ENOUGH:
             break
-        starts = spread_points(2 * _STARTS, len(best), generator)
-        rounds.append(descend(starts, 2 * _STEPS, TOLERANCE, to_beat=loss, home=best))
+        starts = spread_points(2 * _STARTS, len(best), generator) if turn else unfinished
+        steps = 2 * _STEPS if turn else _STEPS
+        rounds.append(descend(starts, steps, TOLERANCE, to_beat=loss, home=best))
     return Ends(
         np.concatenate([one.points for one in rounds]),
         np.concatenate([one.predictions for one in rounds]),
         np.concatenate([one.losses for one in rounds]),
-        rounds[0].starved,
+        first.starved,
     )
+
+
+def _as_good(ends: Ends, best: Floats, loss: float) -> Bools:
+    return (ends.losses < loss + _AS_GOOD) | ends.at(best)
 
 
 def _exchanged(point: Floats, ranges: Sequence[Distribution]) -> list[Floats]:

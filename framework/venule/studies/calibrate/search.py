@@ -15,7 +15,6 @@ from venule.studies.calibrate.patient import rms
 from venule.studies.calibrate.survey import Survey
 
 _APART = 0.3  # in the box
-_PATIENCE = 1  # runs for each unknown
 _LONG_SIGNAL = 50  # values, enough to show a pattern in their residuals
 _CLOSE = 0.1  # of a signal's standard deviation
 _ALLOWANCE = 2  # standard errors by which residuals may exceed a stated noise
@@ -29,15 +28,14 @@ class _OnlyNoiseLeft(BaseException):
 class Search:
     """A search with half of the budget that is left, on residuals divided by ``scale``.
 
-    Unless the user set the budget, it ends once it has stalled with only noise left.
+    Unless the user set the budget, it ends once only noise is left, and the polish does the rest.
     """
 
     def __init__(self, misfit: Misfit, seen: Survey, scale: Floats) -> None:
         self._misfit, self._seen, self._scale = misfit, seen, scale
         self._points: list[Floats] = []
         self._losses: list[Floats] = []
-        self._best_loss = self._last_gain = np.inf
-        self._stalled_at = misfit.runs
+        self._best_loss = np.inf
         self.best_point, self.best_predictions = seen.points[0], seen.predictions[0]
         self._record(seen.points, seen.predictions)
 
@@ -68,13 +66,12 @@ class Search:
         return np.array(chosen)[1:]
 
     def _squares(self, points: Floats) -> Floats:
-        misfit = self._misfit
-        if misfit.runs - self._stalled_at > _PATIENCE * (len(misfit.names) + 1):
-            unlimited = misfit.problem.budget is None
-            if unlimited and only_noise_left(misfit, self.best_predictions, self._scale):
-                raise _OnlyNoiseLeft
-            self._stalled_at = misfit.runs
-        return self._record(points, misfit(points))
+        misfit, before = self._misfit, self._best_loss
+        squares = self._record(points, misfit(points))
+        may_end = self._best_loss < before and misfit.problem.budget is None
+        if may_end and only_noise_left(misfit, self.best_predictions, self._scale):
+            raise _OnlyNoiseLeft
+        return squares
 
     def _record(self, points: Floats, predictions: Floats) -> Floats:
         residuals = (self._misfit.values - predictions) / self._scale
@@ -85,9 +82,6 @@ class Search:
         if losses[best := losses.argmin()] < self._best_loss:
             self._best_loss = losses[best]
             self.best_point, self.best_predictions = points[best], predictions[best]
-        # A gain counts if it is more than one measurement's share of the loss.
-        if self._best_loss * (1 + 1 / len(self._scale)) < self._last_gain:
-            self._last_gain, self._stalled_at = self._best_loss, self._misfit.runs
         return squares
 
 
