@@ -1,6 +1,6 @@
 """The trials of a comparison, and the tables that follow from them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, final
 
@@ -36,13 +36,17 @@ class Key(NamedTuple):
 @final
 @attrs.frozen(eq=False, slots=False)
 class Evidence:
-    """``unshifted`` are the test functions that were given with their optimum at the centre."""
+    """``unshifted`` are the test functions that were given with their optimum at the centre.
+
+    ``patients`` has, for each calibration on a table of several, the ids that take turns.
+    """
 
     field: Field
     trials: Mapping[Key, Trial]
     truths: Mapping[str, Truth]
     unshifted: Sequence[str]
     data_cautions: Sequence[str]
+    patients: Mapping[str, Sequence[Hashable]] | None = None
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -52,6 +56,9 @@ class Evidence:
         runs = pd.DataFrame(rows, columns=[*Key._fields, *names])
         found = runs.groupby([*CELL, "centred"])["value"].transform("min")
         runs.insert(9, "error", runs["value"] - runs["optimum"].fillna(found))
+        if patients := self.patients:
+            turns = ((patients.get(key.problem, [None]), key.seed) for key in self.trials)
+            runs["patient"] = pd.Series([ids[turn % len(ids)] for ids, turn in turns], dtype=object)
         return runs
 
     @cached_property
@@ -73,10 +80,14 @@ class Evidence:
         return list(self.counted["problem"].unique())
 
     @cached_property
+    def finishers(self) -> frozenset[str]:
+        """The methods that finished a run."""
+        return frozenset(self.counted.loc[self.counted["status"] == OK, "method"])
+
+    @cached_property
     def methods(self) -> list[str]:
         """The methods that are ranked: those that finished a run, and the baseline."""
-        finished = set(self.counted.loc[self.counted["status"] == OK, "method"])
-        ranked = [m for m in self.field.methods if m in finished or m == self.field.baseline]
+        ranked = [m for m in self.field.methods if m in self.finishers or m == self.field.baseline]
         return ranked if len(ranked) > 1 else list(self.field.methods)
 
     @cached_property
@@ -111,7 +122,27 @@ class Evidence:
     @property
     def block(self) -> str:
         """What the overall tests count."""
-        return "seed" if len(self.problems) == 1 else "problem"
+        if len(self.problems) > 1:
+            return "problem"
+        return "patient" if self.counted["seed"].max() < len(self.cohort) else "seed"
+
+    @property
+    def cohort(self) -> Sequence[Hashable]:
+        """The patients of the only problem, if it has several."""
+        return (self.patients or {}).get(self.problems[0], ()) if len(self.problems) == 1 else ()
+
+    @cached_property
+    def pace(self) -> pd.DataFrame:
+        """The share of searches that reach the lowest value known, and their median evaluations."""
+        if self.truths:
+            return pd.DataFrame()
+        runs = self.counted
+        solved = runs["error"] <= runs["tolerance"]
+        settled = pd.Series([trial.settled for trial in self.trials.values()]).loc[runs.index]
+        table = pd.DataFrame({"reached_best": solved, "evaluations_to_best": settled.where(solved)})
+        return table.groupby(runs["method"]).agg(
+            {"reached_best": "mean", "evaluations_to_best": "median"}
+        )
 
     @cached_property
     def ranks(self) -> pd.DataFrame:

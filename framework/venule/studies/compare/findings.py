@@ -10,6 +10,7 @@ from venule.studies.compare import headline, plots
 from venule.studies.compare.curves import TARGETS
 from venule.studies.compare.evidence import Evidence
 from venule.studies.compare.indices import REPLICATES
+from venule.studies.compare.problems import CALIBRATION
 from venule.studies.compare.standings import BETTER, NOISE, TIED, UNTOLD
 from venule.studies.compare.statistics import LEVEL
 from venule.wording import counted
@@ -52,19 +53,23 @@ def _spent(evidence: Evidence) -> str:
 
 def _ranking(result: "Comparison", evidence: Evidence) -> Section:
     overall, ranking = evidence.overall, result.ranking
+    pace = evidence.pace.reindex(ranking.index, columns=["reached_best", "evaluations_to_best"])
     table = pd.DataFrame(
         {
             "mean rank": ranking["mean_rank"].round(2),
             f"against {evidence.field.baseline}": ranking["against_baseline"],
+            "reached best (%)": (100 * pace["reached_best"]).round().astype("Int64"),
+            "evaluations to best": pace["evaluations_to_best"].round().astype("Int64"),
             "targets hit (%)": (100 * ranking["targets_hit"]).round(1),
-            "failed runs": ranking["failed"],
-            _spent(evidence): ranking["evaluations"].round(),
+            "failed runs": ranking["failed"] if ranking["failed"].any() else None,
+            f"{_spent(evidence)} used": ranking["evaluations"].round().astype("Int64"),
             "wall time (ms)": (1000 * ranking["seconds"]).round(1),
         }
-    )
+    ).dropna(axis=1, how="all")
+    contest = "patient" if evidence.block == "patient" else "problem and seed"
     measure = "the error of their indices at each budget" if evidence.truths else "their best value"
     text = (
-        "With each problem and seed, all methods got the same budget and were ranked by "
+        f"With each {contest}, all methods got the same budget and were ranked by "
         f"{measure}. Values too close to tell apart tie, and a run that failed ranks last."
     )
     if overall.enough and pd.notna(overall.p):
@@ -76,8 +81,14 @@ def _ranking(result: "Comparison", evidence: Evidence) -> Section:
     caption = "Critical-difference plot. No two methods beside one grey bar differ significantly."
     if not overall.enough:
         caption += f" With under {overall.needed} {evidence.block}s, none can."
-    medians = f"The {_spent(evidence)} and the wall time are medians over the finished runs"
-    medians += " at the largest budget." if evidence.truths else "."
+    medians = f"The {_spent(evidence)} used and the wall time are medians over the finished runs"
+    if evidence.truths:
+        medians += " at the largest budget."
+    else:
+        medians += (
+            ". A run reached the best if it tied with the optimum or, where that is unknown, with "
+            "the lowest value that any method found; evaluations to best is the median of those."
+        )
     plot = Plot(partial(plots.critical_difference, overall), caption)
     return Section("Ranking", [text, Table(table, medians), plot])
 
@@ -115,14 +126,19 @@ def _cut(evidence: Evidence) -> str:
 def _progress(result: "Comparison", evidence: Evidence) -> Section:
     order, baseline = evidence.overall.order, evidence.field.baseline
     if evidence.truths:
-        error = "The error is the root mean square over all first-order and total indices."
+        up, error = "index error", "is the root mean square over all first-order and total indices"
     elif evidence.counted.dropna(subset="value")["optimum"].notna().all():
-        error = "The error is the best value so far, less the optimum."
+        up, error = "error", "is the best value so far, less the optimum"
+    elif evidence.problems == [CALIBRATION]:
+        up = "excess loss"
+        error = "is the lowest loss so far, less the lowest that any method found for that patient"
     else:
+        up = "error"
         error = (
-            "The error is the best value so far, less the optimum or, where that is unknown, the "
-            "lowest value that any method found."
+            "is the best value so far, less the optimum or, where that is unknown, the lowest "
+            "value that any method found"
         )
+    repeats = "patients" if evidence.block == "patient" else "seeds"
     few = f" Only the best {plots.MOST_CURVES} and the baseline are drawn."
     few *= len(order) > plots.MOST_CURVES + 1
     spent = f"budget ({_spent(evidence)})" if evidence.truths else _spent(evidence)
@@ -130,16 +146,16 @@ def _progress(result: "Comparison", evidence: Evidence) -> Section:
     return Section(
         "Convergence",
         [
-            f"{error} It is drawn no lower than the level at which runs tie.",
             Plot(
-                partial(plots.target_curves, result.targets_hit, baseline, across),
-                f"The share of {TARGETS} targets for the error that have been hit, over all "
-                "problems and seeds. They are evenly spaced on a log scale. A failed run hits "
-                f"none.{few}",
+                partial(plots.bands, result.convergence, order, baseline, spent, up),
+                f"The median {up}, shaded over the middle half of the {repeats}. It {error}, "
+                f"and is drawn no lower than the level at which runs tie.{few}{_cut(evidence)}",
             ),
             Plot(
-                partial(plots.bands, result.convergence, order, baseline, spent),
-                f"The median error, with the middle half of the seeds.{few}{_cut(evidence)}",
+                partial(plots.target_curves, result.targets_hit, baseline, across),
+                f"The share of {TARGETS} targets for the {up} that have been hit, over all "
+                "runs. They are evenly spaced on a log scale. A failed run hits "
+                f"none.{few}",
             ),
         ],
     )

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from venule.studies.compare.evidence import Evidence
 from venule.studies.compare.indices import MARGIN
 from venule.studies.compare.standings import BETTER, NOISE, TIED, UNTOLD, WORSE, Standings
-from venule.studies.compare.trial import CRASHED, NO_RESULT, OK, OVER_BUDGET, REFUSED, UNUSABLE
+from venule.studies.compare.trial import CRASHED, NO_RESULT, OVER_BUDGET, REFUSED, UNUSABLE
 from venule.wording import counted, listed
 
 _MOST_NAMED, _MOST_OWN = 6, 3
+_QUICKER = 1.5  # times fewer evaluations, to be worth a sentence
 _FAILINGS = {
     REFUSED: "refused",
     CRASHED: "crashed in",
@@ -28,19 +29,21 @@ def some(names: Sequence[str]) -> str:
 def answer(evidence: Evidence) -> str:
     """Who leads, over whom, and where the user's own methods stand."""
     overall, problems = evidence.overall, evidence.problems
-    where = problems[0] if len(problems) == 1 else counted(len(problems), "problem")
-    setting = f"On {where} with {counted(evidence.counted['seed'].nunique(), 'seed')}"
-    field = counted(len(overall.order), evidence.field.kind)
-    finished = evidence.counted.loc[evidence.counted["status"] == OK, "method"].unique()
-    if len(finished) == 1:
-        return f"{setting}, only {finished[0]} finished a run, so there is nothing to compare."
+    setting, field = _setting(evidence), counted(len(overall.order), evidence.field.kind)
+    if len(evidence.finishers) == 1:
+        (only,) = evidence.finishers
+        return f"{setting}, only {only} finished a run, so there is nothing to compare."
     leader, best = overall.order[0], overall.ranks.iloc[0]
     if len(overall.others(leader, TIED)) + 1 == len(overall.order):
-        return f"{setting}, the {field} tie. Harder problems or a smaller budget may part them."
+        hint = "Harder problems or a smaller budget may part them."
+        return f"{setting}, the {field} tie. {_quickest(evidence, overall.order) or hint}"
     leaders = [method for method in overall.order if overall.ranks[method] == best]
+    rest = [method for method in overall.order if method not in leaders]
     verb = "has" if len(leaders) == 1 else "share"
     sentences = [f"{setting}, {some(leaders)} {verb} the best mean rank of {field} ({best:.1f})."]
-    if overall.enough:
+    if len(leaders) > 1 and rest and all(overall.others(one, BETTER) == rest for one in leaders):
+        sentences = [f"{setting}, {some(leaders)} tie, significantly ahead of {some(rest)}."]
+    elif overall.enough:
         sentences.append(_standing(overall, leader, "It" if len(leaders) == 1 else leader))
     else:
         doubt = "is chance" if len(problems) == 1 else "holds on other problems"
@@ -54,6 +57,8 @@ def answer(evidence: Evidence) -> str:
                 for problem, one in evidence.by_problem.items()
                 if one.enough
             ]
+    level = overall.others(leader, TIED, NOISE)
+    sentences += filter(None, [_quickest(evidence, [leader, *level])])
     for own in evidence.field.own[:_MOST_OWN]:
         if own not in overall.order:
             sentences.append(f"{own} finished no run, so it has no rank.")
@@ -62,6 +67,32 @@ def answer(evidence: Evidence) -> str:
             sentences.append(f"{own} is in place {place} ({overall.ranks[own]:.1f}).")
             sentences += [_standing(overall, own, "It")] if overall.enough else []
     return " ".join(sentences)
+
+
+def _setting(evidence: Evidence) -> str:
+    problems, seeds, cohort = evidence.problems, evidence.counted["seed"].nunique(), evidence.cohort
+    where = problems[0] if len(problems) == 1 else counted(len(problems), "problem")
+    if evidence.block == "patient":
+        part = f"{seeds:,} of " * (seeds < len(cohort))
+        return f"On {where} ({part}{counted(len(cohort), 'patient')})"
+    whom = f" ({counted(len(cohort), 'patient')})" * bool(cohort)
+    return f"On {where}{whom} with {counted(seeds, 'seed')}"
+
+
+def _quickest(evidence: Evidence, level: list[str]) -> str:
+    """Of methods that end level on one problem and nearly always solve it, the first to."""
+    if evidence.truths or len(evidence.problems) > 1:
+        return ""
+    pace = evidence.pace.loc[level].query("reached_best >= 0.9")["evaluations_to_best"].dropna()
+    if len(pace) < 2:
+        return ""
+    (first, fewest), (second, more) = pace.nsmallest(2).items()
+    if more < _QUICKER * fewest:
+        return ""
+    return (
+        f"{first} reaches the best value soonest, in a median of {fewest:,.0f} evaluations against "
+        f"{more:,.0f} for {second}."
+    )
 
 
 def _standing(standings: Standings, method: str, subject: str) -> str:
@@ -122,7 +153,7 @@ def _failures(evidence: Evidence) -> list[str]:
     found = []
     each = (~evidence.runs["centred"]).sum() // len(evidence.field.methods)
     for row in evidence.failures.reset_index().to_dict("records"):
-        fate = "ranks last in those" if row["method"] in evidence.methods else "is not ranked"
+        fate = "ranks last in those" if row["method"] in evidence.finishers else "is not ranked"
         found.append(
             f"{row['method']} {_FAILINGS[row['status']]} {row['runs']:,} of "
             f"{counted(each, 'run')}, and {fate}. "

@@ -68,7 +68,11 @@ def line_up(kind: Kind, given: object) -> Field:
         for label, entry in (entries := labelled(given)):
             for spec in () if entry == BUILT_IN else _points(entry):
                 varied = () if spec is entry else entry["grid"]
-                add(describe(kind, _spell_out(kind, spec, Path()), label, varied), spec)
+                name = describe(kind, _spell_out(kind, spec, Path()), label, varied)
+                before, twin = len(methods), add(name, spec)
+                if len(methods) == before:
+                    again = "is given twice" if twin == name else f"is the same as {twin}"
+                    raise InputError(f"{name} {again}; remove one, or give it other options")
     own: tuple[str, ...] = ()
     if any(entry == BUILT_IN for _, entry in entries):
         own = tuple(methods)

@@ -1,23 +1,19 @@
-"""What optimizers are compared on: a model's feature, a calibration, or an estimator's tuning."""
+"""What optimizers are compared on, and the simplest case: a model's one feature."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable
 from typing import Any, final
 
 import attrs
 import numpy as np
 
-from venule import progress
 from venule.contracts.arrays import Floats
 from venule.contracts.model import Batch
-from venule.contracts.optimizer import KnowsMinimum, Movable, Objective, Optimizer
-from venule.errors import InputError, RunError
+from venule.contracts.optimizer import KnowsMinimum, Movable, Objective
+from venule.errors import InputError
 from venule.evaluation import evaluate_here, require_survivors, row_seeds, stream
 from venule.ode import OdeModel
-from venule.studies.calibrate import calibrate
 from venule.studies.sensitivity.problem import Problem
-from venule.tables import find_column
 from venule.wording import listed
 
 _SAMPLE = 128  # runs that show the size of a model's values
@@ -25,8 +21,6 @@ _SOLVED, _EASIEST = 1e-8, 1e2  # errors, as in the BBOB benchmark
 _RESOLVED = 1e-10  # a share of the spread of a model's values
 _NEARBY = 1e-4  # a step in the box, over which a bowl rises by more than that share
 _SAME_MINIMUM, _ROUND_OFF = 1e-6, 1e-13  # shares of the error, and of the value
-_SAME_FIT = 1e-3  # a share of the loss, far below what data can tell apart
-_TO_SURVEY = 2000  # runs that a calibration may spend before its optimizer starts
 
 
 @final
@@ -143,69 +137,3 @@ class Feature(Search):
             twin = attrs.evolve(self.problem, model=model.centred())
             return None if self.is_centred else Feature(twin, whole=True)
         return None
-
-
-@final
-@attrs.frozen(eq=False)
-class Fit(Search):
-    """The search of the calibrate study with these keys, for one patient in each repeat."""
-
-    keys: Mapping[str, Any]
-
-    def pose(self, budget: int, repeat: int, seed: int) -> Posed:
-        table, patient = self.keys.get("data"), self.keys.get("patient")
-        if table is not None and patient is not None:
-            ids = table[find_column(table, patient)]
-            table = table[ids == ids.unique()[repeat % ids.nunique()]]
-        # The loss is in units of the noise, so one figure serves as both kinds of tolerance.
-        return Posed(self._objective(table, budget, seed), _SAME_FIT, _SAME_FIT)
-
-    def check(self, budget: int, seed: int) -> None:
-        self._objective(self.keys.get("data"), budget, seed)
-
-    def _objective(self, table: Any, budget: int, seed: int) -> Objective:
-        runs = 2 * budget + _TO_SURVEY  # the study gives its optimizer half
-        keys = {**self.keys, "data": table, "budget": runs, "seed": seed, "jobs": 1}
-        return _borrow(lambda optimizer: calibrate(**keys, optimizer=optimizer))
-
-
-@final
-@attrs.frozen(eq=False)
-class Tuning(Search):
-    """The search of `Tuned` with these options on these rows, with other folds in each repeat."""
-
-    options: Mapping[str, Any]
-    X: Any
-    y: Any
-    groups: Any
-
-    def pose(self, budget: int, repeat: int, seed: int) -> Posed:
-        from venule.estimation.tuning import Tuned  # slow, as it imports scikit-learn
-
-        def tune(optimizer: Optimizer) -> object:
-            tuned = Tuned(**self.options, optimizer=optimizer, budget=budget, seed=seed)
-            return tuned.fit(self.X, self.y, self.groups)
-
-        return Posed(_borrow(tune), 0, _SAME_FIT)
-
-
-@final
-class _Handed(BaseException):
-    """Not an `Exception`, so that a study's handler for faulty optimizers lets it pass."""
-
-
-@final
-class _Borrower(Optimizer):
-    def minimize(self, objective: Objective, generator: np.random.Generator) -> None:
-        raise _Handed(objective)
-
-
-def _borrow(study: Callable[[Optimizer], object]) -> Objective:
-    """Run a study up to its search, and take the very objective that it hands its optimizer."""
-    try:
-        with progress.listening(lambda *_: nullcontext(lambda _: None)):
-            study(_Borrower())
-    except _Handed as handed:
-        objective: Objective = handed.args[0]
-        return objective
-    raise RunError("there is nothing to search for")

@@ -17,6 +17,7 @@ from venule.figures import (
     label,
     panels,
     plain,
+    width,
 )
 from venule.studies.compare.standings import Standings
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_CURVES, MOST_PANELS = 3 * len(COLOURS), 24
-_DASHES = ("-", "--", "-.")
+_DASHES, _MARKERS = ("-", "--", "-."), "osD^vP"
 _LONGEST_NAME = 36
 _LETTER, _WIDE = 0.07, 10.0  # inches
 
@@ -37,7 +38,7 @@ def _short(name: object) -> str:
 
 
 def _margin(names: Sequence[object]) -> float:
-    return 0.3 + _LETTER * max(len(_short(name)) for name in names)
+    return 0.3 + _LETTER * max(width(_short(name)) for name in names)
 
 
 def _styles(order: Sequence[str], baseline: str) -> dict[str, dict[str, Any]]:
@@ -48,6 +49,8 @@ def _styles(order: Sequence[str], baseline: str) -> dict[str, dict[str, Any]]:
         styles[name] = {
             "color": COLOURS[colour],
             "linestyle": _DASHES[dashes],
+            "marker": _MARKERS[colour],  # for print without colour
+            "markersize": 3.5,
             "zorder": 99 - place,
         }
     styles[baseline] = {"color": "black", "linestyle": ":"}
@@ -105,7 +108,9 @@ def rank_map(ranks: pd.DataFrame) -> "Figure":
     return figure
 
 
-def bands(curves: pd.DataFrame, order: Sequence[str], baseline: str, spent: str) -> "Figure":
+def bands(
+    curves: pd.DataFrame, order: Sequence[str], baseline: str, spent: str, up: str
+) -> "Figure":
     """A panel for each of the first problems: median errors, with the middle half of the seeds."""
     styles, problems = _styles(order, baseline), curves["problem"].unique()[:MOST_PANELS]
     columns, height = (2, 3.6) if len(problems) <= 4 else (3, 2.6)
@@ -117,16 +122,21 @@ def bands(curves: pd.DataFrame, order: Sequence[str], baseline: str, spent: str)
         own = curves[curves["problem"] == problem].replace(np.inf, np.nan)
         for method, style in styles.items():
             one = own[own["method"] == method]
-            x, marker = one["evaluations"], "o" if len(one) < 10 else ""
-            axes.plot(x, one["median"], linewidth=1.3, marker=marker, markersize=3.5, **style)
+            x = one["evaluations"]
+            axes.plot(x, one["median"], linewidth=1.3, markevery=_marks(len(x)), **style)
             axes.fill_between(x, one["low"], one["high"], color=style["color"], alpha=shade, lw=0)
         _logarithmic(axes, own["evaluations"].unique())
         axes.set_yscale("log")
         axes.yaxis.get_major_locator().set_params(numticks=6)  # type: ignore[call-arg]
         axes.minorticks_off()
-        label(axes, spent, "error", problem)
+        label(axes, spent, up, problem if len(problems) > 1 else "")
     add_legend(figure, list(grid[0].lines), [_short(name) for name in styles], rows)
     return figure
+
+
+def _marks(points: int) -> slice:
+    """The points of a curve that get a marker: about ten, and always the last."""
+    return slice(None, None, -max(points // 10, 1))
 
 
 def _logarithmic(axes: "Axes", steps: Any) -> None:
@@ -149,7 +159,7 @@ def target_curves(hit: pd.DataFrame, baseline: str, across: str) -> "Figure":
     ends, level = 100 * hit[list(styles)].iloc[-1].sort_values(), -np.inf
     for place, (method, end) in enumerate(ends.items()):
         style = styles[str(method)]
-        axes.plot(100 * hit[method], linewidth=1.6, marker="o" * (len(hit) < 10), ms=4, **style)
+        axes.plot(100 * hit[method], linewidth=1.6, markevery=_marks(len(hit)), **style)
         level = min(max(end, level + 4.5), 100 - 4.5 * (len(ends) - 1 - place))
         axes.annotate(
             _short(method),

@@ -15,15 +15,17 @@ from venule.errors import InputError, unknown
 from venule.hints import Component
 from venule.registry import EstimatorLike, ModelLike
 from venule.studies.calibrate import calibrate
+from venule.studies.compare.borrowed import Fit, Tuning
 from venule.studies.compare.indices import Analysed
 from venule.studies.compare.labels import describe, unused
 from venule.studies.compare.methods import Kind, first_claim, labelled
-from venule.studies.compare.objectives import Feature, Fit, Search, Tuning
+from venule.studies.compare.objectives import Feature, Search
 from venule.studies.requests import read_drives, read_times
 from venule.studies.sensitivity.problem import Problem, choose_outputs, choose_parameters
 from venule.tables import find_column
 
 MOST_PROBLEMS = 200
+CALIBRATION = "the calibration"
 _CALIBRATE, _TUNE = "calibrate", "tune"
 _OURS = ("task", "budget")
 _SET_BY_THE_STUDY = ("optimizer", "seed", "jobs", "recovery")
@@ -120,14 +122,35 @@ def _spell_out(kind: str, entry: object, folder: Path) -> object:
     with blame.at("problems"):
         if not isinstance(entry, str | Mapping):
             return registry.model(entry)  # type: ignore[arg-type]
-        task, keys = _split(entry)
-        spelt = options.spell_out(_TASKS[task], keys, folder)
-    if isinstance(entry, Mapping) and "use" not in entry:
-        return {key: spelt[key] if key in keys else value for key, value in entry.items()}
-    return spelt["model"]
+        if isinstance(entry, Mapping) and "use" not in entry:
+            return _spell_table(entry, folder)
+        return options.spell_out(_varied, {"model": entry}, folder)["model"]
+
+
+def _spell_table(entry: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    task, keys = _split(entry)
+    spelt = options.spell_out(_TASKS[task], keys, folder)
+    return {key: spelt[key] if key in keys else value for key, value in entry.items()}
 
 
 ProblemEntry: TypeAlias = Annotated[str | Mapping[str, Any] | Model, Component("model", _spell_out)]
+
+
+def _spell_calibration(_: str, keys: object, folder: Path) -> object:
+    with blame.at("calibration"):
+        if not isinstance(keys, Mapping):
+            raise InputError(f"give a table with the keys of the calibrate study, not {keys!r:.60}")
+        spelt = _spell_table({**keys, "task": _CALIBRATE}, folder)
+    return {key: spelt[key] for key in keys}
+
+
+CalibrationEntry: TypeAlias = Annotated[Mapping[str, Any], Component("model", _spell_calibration)]
+
+
+def read_calibration(kind: Kind, keys: Mapping[str, Any]) -> dict[str, Entered]:
+    """The keys of a calibrate study as the only problem."""
+    _spell_calibration("model", keys, Path())
+    return read_problems(kind, {CALIBRATION: {**keys, "task": _CALIBRATE}})
 
 
 def read_problems(kind: Kind, given: object) -> dict[str, Entered]:

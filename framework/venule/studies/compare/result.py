@@ -3,12 +3,16 @@
 from collections.abc import Mapping
 from typing import Any, final
 
+import numpy as np
 import pandas as pd
 
 from venule.contracts.findings import Findings, Result
 from venule.studies.compare import curves, findings, headline
 from venule.studies.compare.evidence import Evidence
+from venule.studies.compare.standings import WORSE
 from venule.studies.compare.trial import OK
+
+FAILED = "failed"
 
 
 @final
@@ -16,7 +20,7 @@ class Comparison(Result):
     """An order of methods, and how much of it is more than noise.
 
     Attributes:
-        ranking: A row for each method, best first. One that finished no run has no rank.
+        ranking: A row for each method, best first. One that finished no run has "failed".
         ranks: The mean rank, problem × method.
         pairs: For each pair of methods, the blocks won, tied and lost, P, Holm's P and a verdict.
         pairs_by_problem: The same on each problem, with the seeds as blocks.
@@ -33,9 +37,9 @@ class Comparison(Result):
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self.runs, self.ranks = evidence.runs, evidence.ranks
-        self.pairs, self.friedman = evidence.overall.pairs, evidence.overall.p
+        self.pairs, self.friedman = self._marked(evidence.overall.pairs), evidence.overall.p
         pairs = {problem: one.pairs for problem, one in evidence.by_problem.items()}
-        self.pairs_by_problem = pd.concat(pairs, names=["problem"])
+        self.pairs_by_problem = self._marked(pd.concat(pairs, names=["problem"]))
         self.convergence = curves.convergence(evidence)
         hit = curves.targets_hit(self.convergence, by_runs=bool(evidence.truths))
         self.targets_hit = hit[evidence.overall.order]
@@ -49,20 +53,38 @@ class Comparison(Result):
 
     def _ranking(self) -> pd.DataFrame:
         evidence = self._evidence
-        overall, baseline, runs = evidence.overall, evidence.field.baseline, evidence.counted
+        overall, runs = evidence.overall, evidence.counted
         largest = runs["budget"] == runs.groupby("problem")["budget"].transform("max")
         finished = runs[largest & (runs["status"] == OK)].groupby("method")
-        against = {m: overall.verdict(m, baseline) for m in overall.order if m != baseline}
+        failed = (runs["status"] != OK).groupby(runs["method"]).sum()
         columns = {
-            "mean_rank": overall.ranks,
-            "against_baseline": pd.Series({**against, baseline: "baseline"}),
+            "mean_rank": overall.ranks[overall.ranks.index.isin(evidence.finishers)],
+            "against_baseline": pd.Series({m: self._against(m, n) for m, n in failed.items()}),
             "targets_hit": self.targets_hit.iloc[-1],
-            "failed": (runs["status"] != OK).groupby(runs["method"]).sum(),
+            **evidence.pace.to_dict("series"),
+            "failed": failed,
             "evaluations": finished["evaluations"].median(),
             "seconds": finished["seconds"].median(),
         }
         order = list(dict.fromkeys([*overall.order, *evidence.field.methods]))
         return pd.DataFrame(columns).reindex(order).rename_axis("method")
+
+    def _against(self, method: Any, failures: int) -> str:
+        """The verdict against the baseline. Losing by failure is not searching worse."""
+        evidence, baseline = self._evidence, self._evidence.field.baseline
+        if method not in evidence.finishers:
+            return FAILED
+        if method == baseline:
+            return "baseline"
+        if baseline not in evidence.finishers:
+            return f"baseline {FAILED}"
+        verdict = evidence.overall.verdict(method, baseline)
+        return f"{verdict}, counting failures" if failures and verdict == WORSE else verdict
+
+    def _marked(self, pairs: pd.DataFrame) -> pd.DataFrame:
+        """Pairs, with no verdict on a method that finished no run."""
+        sound = [self._evidence.finishers.issuperset(pair[-2:]) for pair in pairs.index]
+        return pairs.assign(verdict=np.where(sound, pairs["verdict"], FAILED))
 
     @property
     def answer(self) -> str:

@@ -58,12 +58,13 @@ def search(
     if real.best_point is None:
         cause = "it found no finite value" if meter.spent else "it evaluated no point"
         return attrs.evolve(trial, status=NO_RESULT, cause=cause)
-    so_far = np.minimum.accumulate(real.history)
+    so_far, tolerance = np.minimum.accumulate(real.history), posed.tolerance()
     return attrs.evolve(
         trial,
         value=real.best_value,
         optimum=posed.optimum,
-        tolerance=posed.tolerance(),
+        tolerance=tolerance,
         easiest=posed.easiest,
         curve=so_far[np.minimum(checkpoints(budget), len(so_far)) - 1],
+        settled=1 + int((so_far > real.best_value + tolerance).sum()),
     )

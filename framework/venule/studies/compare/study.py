@@ -1,6 +1,7 @@
 """The compare study."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -13,6 +14,7 @@ from venule.evaluation import check_budget, check_count, rehearse, run_tasks, st
 from venule.evaluation.rehearsal import stop_if_rehearsing
 from venule.evaluation.workers import MAX_JOBS
 from venule.studies.compare import indices, tasks
+from venule.studies.compare.borrowed import Fit, Tuning
 from venule.studies.compare.evidence import Evidence, Key
 from venule.studies.compare.indices import REPLICATES, Analysed, Truth
 from venule.studies.compare.methods import (
@@ -23,13 +25,21 @@ from venule.studies.compare.methods import (
     baseline_of,
     line_up,
 )
-from venule.studies.compare.objectives import Feature, Tuning
-from venule.studies.compare.problems import Entered, ProblemEntry, read_problems
+from venule.studies.compare.objectives import Feature
+from venule.studies.compare.problems import (
+    CalibrationEntry,
+    Entered,
+    ProblemEntry,
+    read_calibration,
+    read_problems,
+)
 from venule.studies.compare.result import Comparison
+from venule.wording import listed
 
 _BUDGET, _TUNING_BUDGET, _SURROGATE_BUDGETS = 1000, 60, (128, 256, 512, 1024)
 _MOST_EVALUATIONS, _MOST_SEEDS, _MOST_TASKS = 1_000_000, 1000, 200_000
 _MANY_PROBLEMS, _SEEDS_FOR_MANY, _SEEDS_FOR_FEW = 10, 5, 15
+_MOST_PATIENTS = 50  # that take a turn unless seeds asks for more
 _REFERENCE_ROWS = 16_384
 
 
@@ -38,6 +48,7 @@ def compare(
     problems: Sequence[ProblemEntry] | Mapping[str, ProblemEntry] | None = None,
     budget: int | Sequence[int] | None = None,
     *,
+    calibration: CalibrationEntry | None = None,
     surrogates: Sequence[SurrogateEntry] | Mapping[str, SurrogateEntry] | None = None,
     seeds: int | None = None,
     centred: bool = True,
@@ -54,8 +65,10 @@ def compare(
             or its ``task``, "calibrate" or "tune". By default, the registry's test functions.
         budget: The evaluations for each run: by default 1,000, or 60 for tuning. For surrogates,
             a list of numbers of model runs: by default 128, 256, 512 and 1,024.
+        calibration: The keys of a calibrate study, as the only problem.
         surrogates: The surrogates to rank, instead of optimizers.
         seeds: How often each method meets each problem: by default 5, or 15 with under 10 problems.
+            A table's patients take turns, and if it is the only problem, up to 50 get one.
         centred: Whether to repeat shifted test functions with the optimum at the centre, which
             shows the optimizers that favour it. These runs do not count towards the ranking.
         reference_runs: The model runs for indices that are not known exactly. By default
@@ -68,16 +81,20 @@ def compare(
     kind: Kind = "optimizer" if surrogates is None else "surrogate"
     given = optimizers if surrogates is None else surrogates
     field = line_up(kind, BUILT_IN if given is None else given)
-    entered = read_problems(kind, problems)
+    if calibration is None:
+        entered = read_problems(kind, problems)
+    elif problems is None:
+        entered = read_calibration(kind, calibration)
+    else:
+        raise InputError('give either calibration or problems, which can have task = "calibrate"')
     budgets = {label: _budgets(one, budget) for label, one in entered.items()}
-    if seeds is None:
-        seeds = _SEEDS_FOR_MANY if len(entered) >= _MANY_PROBLEMS else _SEEDS_FOR_FEW
-    seeds = check_count("seeds", seeds, 1, _MOST_SEEDS)
+    usual = _SEEDS_FOR_MANY if len(entered) >= _MANY_PROBLEMS else _SEEDS_FOR_FEW
+    repeats = check_count("seeds", usual if seeds is None else seeds, 1, _MOST_SEEDS)
     jobs = None if jobs is None else check_count("jobs", jobs, 1, MAX_JOBS)
     if reference_runs is not None:
         reference_runs = check_budget(reference_runs, "reference_runs")
     stream(seed)
-    if (count := len(field.methods) * seeds * sum(map(len, budgets.values()))) > _MOST_TASKS:
+    if (count := len(field.methods) * repeats * sum(map(len, budgets.values()))) > _MOST_TASKS:
         raise InputError(f"that makes {count:,} runs, and the limit is {_MOST_TASKS:,}")
     checks = [
         partial(_check, label, one, budgets[label][0], seed) for label, one in entered.items()
@@ -89,11 +106,17 @@ def compare(
         check()
 
     posed = {label: one.problem for label, one in entered.items()}
+    fits = {label: one.with_patients() for label, one in posed.items() if isinstance(one, Fit)}
+    posed |= fits
+    patients = {label: fit.patients for label, fit in fits.items() if len(fit.patients) > 1}
+    if seeds is None and len(posed) == len(patients) == 1:
+        (count,) = map(len, patients.values())  # each gets as many turns as any other
+        repeats = min(count * math.ceil(repeats / count), _MOST_PATIENTS)
     analysed = {label: one for label, one in posed.items() if isinstance(one, Analysed)}
     truths = _truths(analysed, reference_runs, seed, jobs)
     posed |= {label: attrs.evolve(one, truth=truths[label]) for label, one in analysed.items()}
     work: dict[Key, tasks.Task] = {}
-    for (label, problem), repeat in itertools.product(posed.items(), range(seeds)):
+    for (label, problem), repeat in itertools.product(posed.items(), range(repeats)):
         twin = None if isinstance(problem, Analysed) or not centred else problem.centred()
         own_seed = tasks.seed_of(seed, tasks.TRIALS, label, repeat)
         for runs, (name, method) in itertools.product(budgets[label], field.methods.items()):
@@ -103,13 +126,20 @@ def compare(
     with progress.task(f"Comparing {kind}s", len(work)) as advance:
         trial, todo = partial(tasks.run_trial, catalogue()), list(work.values())
         done = run_tasks(trial, todo, jobs, advance, essence=tasks.untimed, crashed=tasks.fatal)
+    cautions = [text for one in entered.values() for text in one.cautions]
+    cautions += [
+        f"Columns that the fit does not use: {listed(map(str, fit.unused))}."
+        for fit in fits.values()
+        if fit.unused
+    ]
     return Comparison(
         Evidence(
             field,
             dict(zip(work, done, strict=True)),
             truths,
             [label for label, one in posed.items() if isinstance(one, Feature) and one.is_centred],
-            list(dict.fromkeys(text for one in entered.values() for text in one.cautions)),
+            list(dict.fromkeys(cautions)),
+            patients,
         )
     )
 
@@ -118,8 +148,8 @@ def _budgets(one: Entered, shared: object) -> list[int]:
     given = shared if one.budget is None else one.budget
     if isinstance(one.problem, Analysed):
         given = _SURROGATE_BUDGETS if given is None else given
-        listed = given if isinstance(given, list | tuple) and given else [given]
-        return sorted(set(map(check_budget, listed)))
+        runs = given if isinstance(given, list | tuple) and given else [given]
+        return sorted(set(map(check_budget, runs)))
     if given is None:
         given = _TUNING_BUDGET if isinstance(one.problem, Tuning) else _BUDGET
     return [check_count("budget", given, 1, _MOST_EVALUATIONS)]

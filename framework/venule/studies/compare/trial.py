@@ -25,7 +25,8 @@ class Trial:
 
     ``optimum`` is the lowest possible value, if that is known. Values no further apart than
     ``tolerance`` tie. ``easiest`` is the error of the easiest target, if the problem sets one.
-    ``curve`` is the value so far at each of the budget's `checkpoints`, for a search.
+    ``curve`` is the value so far at each of the budget's `checkpoints`, for a search, and
+    ``settled`` the evaluations after which it tied with its final value.
     """
 
     status: str
@@ -37,6 +38,7 @@ class Trial:
     tolerance: float = np.nan
     easiest: float = np.nan
     curve: Floats | None = None
+    settled: float = np.nan
 
 
 def checkpoints(budget: int) -> Ints:
