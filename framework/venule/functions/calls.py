@@ -44,7 +44,17 @@ class Calls:
             except Exception as error:
                 self._fail(row, error)
             else:
-                self._store(row, _as_outputs(returned))
+                if not self._store_floats(row, returned):
+                    self._store(row, _as_outputs(returned))
+
+    def _store_floats(self, row: int, returned: Any) -> bool:
+        """Store the usual result, a float for each known feature, without making arrays of it."""
+        named = returned if isinstance(returned, dict) else {"y": returned}
+        for name, shape in self._shapes.items():
+            if shape or not isinstance(value := named.get(name), float):
+                return False
+            self.outputs[name][row] = value
+        return 0 < len(self._shapes) == len(named)
 
     def _together(self, arguments: Mapping[str, Floats], start: int, stop: int) -> None:
         """Call on a range of rows, halving it after an exception to find the rows at fault."""
