@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 
 from venule.contracts.arrays import Bools
@@ -44,12 +45,15 @@ class Tally:
 
     def table(self) -> pd.DataFrame:
         """A row for each reason, the commonest first."""
-        rows = [
-            (reason, self._meaning(reason), runs, runs / self.total, self._alone[reason])
-            for reason, runs in self._runs.most_common()
-        ]
-        columns = ["reason", "meaning", "runs", "share", "for this alone"]
-        return pd.DataFrame(rows, columns=columns).set_index("reason")
+        names = [reason for reason, _ in self._runs.most_common()]
+        runs = np.array([self._runs[reason] for reason in names], int)
+        columns = {
+            "meaning": list(map(self._meaning, names)),
+            "runs": runs,
+            "share": runs / self.total,
+            "for this alone": [self._alone[reason] for reason in names],
+        }
+        return pd.DataFrame(columns, pd.Index(names, name="reason"))
 
     def _meaning(self, reason: str) -> str:
         return f"screen: {self._rules[reason]}" if reason in self._rules else "the run failed"

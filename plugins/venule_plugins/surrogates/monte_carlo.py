@@ -34,7 +34,7 @@ from venule_plugins.surrogates.design import Need, SobolSequence, usable
 from venule_plugins.surrogates.outputs import TOO_WIDE, Scale, share, widest, with_whole
 
 _LEAST_PAIRS = 16
-_MOST_REPEATS, _MOST_NUDGED = 128, 64
+_MOST_REPEATS, _MOST_NUDGED = 128, 48
 _NUDGE = 3e-4  # of the way to another run: far above single precision, far below any real feature
 _BLOCKS = 32
 _FEW_RUNS = 30
@@ -70,7 +70,7 @@ class MonteCarlo(Surrogate):
         a, b = np.hsplit(SobolSequence(2 * [*inputs.values()], generator).draw(rows), 2)
         on_a = function(a.copy())
         kept_a = usable(on_a, rows)
-        repeats, nudged = min(rows // 8, _MOST_REPEATS), min(rows // 16, _MOST_NUDGED)
+        repeats, nudged = min(rows // 8, _MOST_REPEATS), min(rows // 10, _MOST_NUDGED)
         paired = rows - nudged - repeats
         near = a[:nudged] + _NUDGE * (b[:nudged] - a[:nudged])
         on_b = function(np.vstack([b[:paired], near, a[:repeats]]))
@@ -175,7 +175,7 @@ class _Tally:
         """Take in pairs of runs whose inputs hardly differ."""
         if len(output):
             gaps = ((self._scale.apply(output) - self._scale.apply(nearby)) ** 2).sum(axis=1)
-            self._erratic = (gaps > self._variance / 4).sum() >= max(2, len(gaps) / 10)
+            self._erratic = (gaps > self._variance / 4).sum() >= max(2, len(gaps) / 16)
 
     def allow_for_noise(self, again: Floats, kept: Bools) -> None:
         """Take in a repeat of A, before any ABᵢ."""

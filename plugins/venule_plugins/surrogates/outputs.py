@@ -22,7 +22,7 @@ _ARITHMETIC_ERROR = 1e-9
 
 
 def _round_off(values: Floats, reach: float) -> bool:
-    """Whether these values, whose range is twice ``reach``, differ only in their last binary digits.
+    """Whether values whose range is twice ``reach`` differ only in their last binary digits.
 
     The digits are judged from the values, not from their size: the round-off left by a
     subtraction lies on a coarse binary grid, while a real signal, however small, does not.

@@ -16,6 +16,7 @@ from venule.wording import listed
 if TYPE_CHECKING:
     from venule.studies.sensitivity.result import Sensitivity
 
+_MOST_NAMED = 20
 AGREEMENT_COLUMNS = (
     '"r at least" is a one-sided confidence bound. The bias and its 95 % limits of agreement are '
     "in the output's unit, and P is from a paired t-test for no bias."
@@ -79,7 +80,8 @@ def subset_sections(result: "Sensitivity", evidence: Evidence) -> list[Section]:
     elif evidence.varying:
         hint = (
             "No subset was asked for, since it takes further runs. To find one and check it "
-            "against the full model, add subset = { budget = 20000 } to the experiment."
+            "against the full model, add subset = { budget = 20000 } to the experiment, or call "
+            "subset() on the result."
         )
         sections.append(Section("Subset", [hint]))
     return sections
@@ -87,7 +89,8 @@ def subset_sections(result: "Sensitivity", evidence: Evidence) -> list[Section]:
 
 def _method(check: SubsetCheck, evidence: Evidence) -> str:
     rest = [name for name in evidence.problem.names if name not in check.names]
-    fixed = f"{listed(rest)} at the centres of their ranges" if rest else "nothing fixed"
+    named = listed(rest) if 0 < len(rest) <= _MOST_NAMED else f"the other {len(rest)} parameters"
+    fixed = f"{named} at the centres of their ranges" if rest else "nothing fixed"
     return f"Each pair is a fresh accepted run of the full model, and the same run with {fixed}."
 
 

@@ -9,12 +9,12 @@ from venule.contracts.findings import Findings, Plot, Section, Table
 from venule.studies.agreement import agreement_table, draw_agreement, for_reading
 from venule.studies.sensitivity import comparisons, headline, plots
 from venule.studies.sensitivity.evidence import Evidence
-from venule.wording import counted, percent
+from venule.wording import counted, listed, percent
 
 if TYPE_CHECKING:
     from venule.studies.sensitivity.result import Sensitivity
 
-_MOST_ROWS = 10
+_MOST_ROWS, _MOST_PARAMETERS = 10, 20
 _MOST_WAVEFORMS = 6
 _WORTH_SHOWING = 0.005
 
@@ -58,6 +58,14 @@ def _indices(result: "Sensitivity", evidence: Evidence) -> Section | None:
     blocks.append(Plot(bars, "The parameters with the largest indices, with 95 % intervals."))
     totals = result.total.loc[result.ranking.index, list(evidence.varying)].round(3)
     blocks.append(Table(totals, f"Total indices ({result.domain}), the largest first."))
+    leading = result.ranking.index[:_MOST_PARAMETERS]
+    caption = f"Total indices ({result.domain}{', extrapolated' * evidence.extrapolated})"
+    if len(leading) < len(result.ranking):
+        caption += f" of the {len(leading)} leading parameters"
+    if evidence.doubts:
+        caption += f"; those of {listed(evidence.doubts)} are untrusted"
+    totals = result.total.loc[leading, evidence.varying].rename_axis(columns=None)
+    blocks.append(Table(totals.round(3), f"{caption}."))
     waveforms = [name for name in result.by_point if name in evidence.varying][:_MOST_WAVEFORMS]
     if waveforms:
         tables = {name: result.by_point[name] for name in waveforms}

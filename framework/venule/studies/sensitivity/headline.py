@@ -16,54 +16,61 @@ if TYPE_CHECKING:
 
 _MOST_NAMED = 3
 _WORTH_NAMING = 0.01
-_EXTRAPOLATED = (
-    "The first-order and total indices are those of a fit extended over the whole box. Where runs "
-    "were lost nothing checks it, so the model's own indices may lie outside the intervals. The "
-    "effects among the accepted runs need no such fit."
+_UNCHECKED = (
+    "Nothing checks the fit where runs were lost, so the model's own indices may lie outside the "
+    "intervals. Subsets and the effects among the accepted runs need no fit."
 )
 
 
 def answer(result: "Sensitivity", evidence: Evidence) -> str:
-    """The subset if one was chosen, and which parameters matter in which population."""
+    """Which parameters matter in which population, and the subset if one was chosen."""
     if not evidence.varying:
         return "Every output is constant over these ranges, so there are no indices."
     sentences = (
         [f"The indices of {listed(evidence.doubts)} are untrusted."] if evidence.doubts else []
     )
+    sentences.append(_what_matters(result, evidence))
     if result.selection:
         sentences.append(result.selection.verdict)
-    if (reference := result.reference) and (check := result.reference_check):
-        published = f" (published: {reference.subset_r:g})" if reference.subset_r else ""
-        sentences.append(
-            f"The {len(check.names)} parameters of {reference.source} reach r = {check.r:.2f} "
-            f"on their worst output{published}."
-        )
-    return " ".join([*sentences, _what_matters(result, evidence)])
+    return " ".join(sentences)
 
 
 def _what_matters(result: "Sensitivity", evidence: Evidence) -> str:
-    losses = result.losses
-    of = f" for {evidence.varying[0]}" if len(evidence.varying) == 1 else ""
-    totals = f"largest total indices{of} belong to {_leaders(result.total)}."
-    if not losses.lost:
-        return f"The {totals}"
-    if result.domain != "whole box":
-        where = "over the surviving pairs of runs"
-    else:
-        where = f"{'extrapolated ' * losses.patterned}over the whole parameter box"
-    if losses.patterned and result.first_accepted is not None:
-        return (
-            f"Among the accepted runs ({percent(1 - losses.share)} of all), the largest "
-            f"first-order effects{of} belong to {_leaders(result.first_accepted)}; {where}, the "
-            f"{totals}"
-        )
-    return f"{where.capitalize()}, with {percent(losses.share)} of the runs lost, the {totals}"
+    """The leaders by the indices that runs can vouch for, leaving out outputs in doubt."""
+    outputs = [name for name in evidence.varying if name not in evidence.doubts] or evidence.varying
+    losses, totals = result.losses, result.total[outputs]
+    where = "over the whole box" if result.domain == "whole box" else "over the surviving pairs"
+    where = "extrapolated " * evidence.extrapolated + where
+    if not losses.patterned or result.first_accepted is None:
+        opening = f"{where.capitalize()}, what" if losses.lost else "What"
+        return f"{opening} matters most is {_shares(totals, ', counting interactions')}."
+    effects = result.first_accepted[outputs]
+    text = (
+        f"Among the accepted runs ({percent(1 - losses.share)} of all), what matters most on its "
+        f"own is {_shares(effects)}"
+    )
+    if (leaders := list(_leaders(totals))) and set(leaders) != set(_leaders(effects)):
+        text += f"; {where} and counting interactions, it is {listed(leaders)}"
+    return f"{text}."
 
 
-def _leaders(indices: pd.DataFrame) -> str:
+def _leaders(indices: pd.DataFrame) -> dict[str, float]:
     largest = indices.max(axis=1).nlargest(_MOST_NAMED)
-    named = largest[largest >= min(_WORTH_NAMING, largest.iloc[0])]
-    return listed(f"{name} ({value:.2f})" for name, value in named.items())
+    return {str(name): index for name, index in largest.items() if index >= _WORTH_NAMING}
+
+
+def _shares(indices: pd.DataFrame, note: str = "") -> str:
+    """The leaders, each with the output that it governs most."""
+    parts: list[str] = []
+    for name, index in _leaders(indices).items():
+        output = indices.loc[name].idxmax()
+        of = (
+            f" of {output}" * (indices.shape[1] > 1)
+            if parts
+            else f" of the variance of {output}{note}"
+        )
+        parts.append(f"{name} ({100 * index:.0f} %{of})")
+    return listed(parts or ["no parameter"])
 
 
 def warning(evidence: Evidence) -> str:
@@ -72,7 +79,7 @@ def warning(evidence: Evidence) -> str:
         doubt = next(iter(evidence.doubts.values()))[0]
         return f"The indices of {listed(evidence.doubts)} are untrusted. {doubt}"
     lost = percent(evidence.losses.share)
-    return f"The indices are extrapolated: {lost} of the runs were lost. {_EXTRAPOLATED}"
+    return f"The indices are extrapolated: {lost} of the runs were lost. {_UNCHECKED}"
 
 
 def cautions(result: "Sensitivity", evidence: Evidence) -> list[str]:
@@ -81,8 +88,16 @@ def cautions(result: "Sensitivity", evidence: Evidence) -> list[str]:
     texts = [f"Do not rely on {text}" for text in _grouped(evidence.doubts)]
     if result.reference and result.reference.note:
         texts.append(result.reference.note)
+    if (reference := result.reference) and (check := result.reference_check):
+        published = f" (published: {reference.subset_r:g})" if reference.subset_r else ""
+        texts.append(
+            f"The {len(check.names)} parameters of {reference.source} reach r = {check.r:.2f} "
+            f"on their worst output{published}."
+        )
     if result.losses.lost:
         texts.append(_lost(result))
+    if evidence.extrapolated:
+        texts.append(f"The indices over the whole box are extrapolated. {_UNCHECKED}")
     if constant := [name for name in outputs if name not in evidence.varying]:
         texts.append(f"{listed(constant)}: constant over these ranges, so the indices are NaN.")
     texts += _grouped({name: outputs[name].remarks for name in evidence.varying})
@@ -138,11 +153,13 @@ def _lost(result: "Sensitivity") -> str:
     if not losses.regions and losses.dependence.empty:
         text += " They are not lost at random, but no single parameter shows where."
     if losses.regions:
-        text += f" Losses are commonest at {listed(map(str, losses.regions[:2]))}."
+        text += f" Losses are commonest at {losses.regions[0]}."
     if not losses.dependence.empty:
-        pairs = losses.dependence.head(2).itertuples(index=False)
-        text += " Among the accepted runs the inputs are dependent: "
-        text += listed(f"{one} with {other} (r = {r:+.2f})" for one, other, r in pairs) + "."
+        one, other, r = losses.dependence.iloc[0]
+        text += (
+            f" Among the accepted runs, inputs such as {one} and {other} are dependent "
+            f"(r = {r:+.2f}), so their shares of variance overlap."
+        )
     if result.domain == "whole box":
-        return f"{text} {_EXTRAPOLATED}"
+        return text
     return f"{text} The indices describe the surviving runs, not the whole box."

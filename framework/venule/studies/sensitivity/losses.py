@@ -81,7 +81,7 @@ def locate_losses(tally: Tally, sample: Runs, varied: Sequence[Parameter]) -> Lo
     outcome, table = sample.outcome, tally.table()
     places = {}
     for reason, lost in reasons(outcome).items():
-        judged = outcome.ok if reason in outcome.violations else np.full(len(sample), True)
+        judged = outcome.ok | lost  # a run that failed otherwise cannot show this reason
         found = find_regions(sample.values[judged], lost[judged], varied)
         places[reason] = "; ".join(region.place for region in found[:2])
     table["commonest at"] = [places.get(reason) or "no pattern found" for reason in table.index]

@@ -11,6 +11,7 @@ from venule.contracts.parameter import Parameter
 from venule.figures import (
     BLUE,
     COLOURS,
+    DASHES,
     GREY,
     ORANGE,
     SKY,
@@ -19,6 +20,8 @@ from venule.figures import (
     label,
     panels,
     plain,
+    short,
+    width,
 )
 from venule.studies.sensitivity.losses import Region
 from venule.studies.sensitivity.problem import Runs
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 _MOST_PARAMETERS = 12
 _MOST_OUTPUTS = 12
 _LOSS_BINS = 20
+_VISIBLE = 0.005  # an index
 
 
 def index_bars(indices: pd.DataFrame, outputs: Sequence[str]) -> "Figure":
@@ -42,10 +46,13 @@ def index_bars(indices: pd.DataFrame, outputs: Sequence[str]) -> "Figure":
     if "first_accepted" in indices:
         kinds = {key: (colour, f"{name}, {domain}") for key, (colour, name) in kinds.items()}
         kinds["first_accepted"] = ORANGE, "first-order, accepted runs"
-    count = min(indices["parameter"].nunique(), _MOST_PARAMETERS)
-    left = min(0.25 + 0.065 * indices["parameter"].str.len().max(), 1.5)
+    shown = indices[indices["output"].isin(outputs[:_MOST_OUTPUTS])]
+    visible = (shown[list(kinds)].max(axis=1) >= _VISIBLE).groupby(shown["output"]).sum().max()
+    count = min(max(visible, 3), indices["parameter"].nunique(), _MOST_PARAMETERS)
+    left = 0.25 + 0.065 * max(width(short(name)) for name in indices["parameter"].unique())
+    columns = 4 if left < 1 else 3 if left < 1.6 else 2
     height = max(0.9 + 0.11 * len(kinds) * count, 2.2)
-    figure, grid = panels(min(len(outputs), _MOST_OUTPUTS), 4, height, left, legend=True)
+    figure, grid = panels(min(len(outputs), _MOST_OUTPUTS), columns, height, left, legend=True)
     step = 0.8 / len(kinds)
     for axes, output in zip(grid, outputs, strict=False):
         rows = indices[indices["output"] == output].set_index("parameter")
@@ -54,10 +61,10 @@ def index_bars(indices: pd.DataFrame, outputs: Sequence[str]) -> "Figure":
             y = np.arange(len(rows)) + (place + 0.5) * step - 0.4
             axes.barh(y, rows[kind], step, color=colour)
             axes.hlines(y, rows[f"{kind}_low"], rows[f"{kind}_high"], "black", linewidth=0.8)
-        axes.set_yticks(range(len(rows)), [plain(name) for name in rows.index], size=TEXT_SIZE - 1)
+        axes.set_yticks(range(len(rows)), [plain(short(n)) for n in rows.index], size=TEXT_SIZE - 1)
         axes.set_ylim(len(rows) - 0.5, -0.5)
         doubt = " (untrusted)" if (rows["verdict"] == "untrusted").any() else ""
-        label(axes, "share of variance", title=output + doubt)
+        label(axes, "share of variance", title=short(output) + doubt)
     add_legend(figure, [bars[0] for bars in grid[0].containers], [n for _, n in kinds.values()])
     return figure
 
@@ -67,11 +74,11 @@ def indices_along(tables: Mapping[str, pd.DataFrame], total: pd.DataFrame, unit:
     leaders = list(total[list(tables)].max(axis=1).nlargest(len(COLOURS)).index)
     figure, grid = panels(len(tables), 2, height=2.8, legend=True)
     for axes, (name, table) in zip(grid, tables.items(), strict=True):
-        for parameter, colour in zip(leaders, COLOURS, strict=False):
-            axes.plot(table["total"].loc[parameter], color=colour)
+        for parameter, colour, dashes in zip(leaders, COLOURS, DASHES, strict=False):
+            axes.plot(table["total"].loc[parameter], color=colour, linestyle=dashes)
         across = with_unit("time", unit) if "time" in table.index.names else "point of the waveform"
         label(axes, across, "total index", name)
-    add_legend(figure, list(grid[0].lines), leaders)
+    add_legend(figure, list(grid[0].lines), list(map(short, leaders)))
     return figure
 
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, final
 
 import numpy as np
@@ -53,9 +54,6 @@ class Sensitivity(Result):
         first_accepted: First-order effects within the accepted runs, or None if none was lost.
         indices: All three with their 95 % intervals, a row for each output and parameter.
         by_point: For each waveform, the indices and intervals of every parameter and point.
-        pairs: Second-order indices, pair × output, or None if the surrogate has none.
-        fit: For each output, "trusted", "extrapolated", "untrusted" or "constant", with Q² and
-            terms. Extrapolated indices cover a region in which the runs were lost.
         trusted: Whether no output is extrapolated or untrusted.
         domain: What ``first`` and ``total`` describe: "whole box" or "surviving runs".
         losses: How many runs were lost, why and where.
@@ -73,8 +71,6 @@ class Sensitivity(Result):
         self.first, self.total = self._wide("first"), self._wide("total")
         self.first_accepted = self._wide("first_accepted") if evidence.effects else None
         self.by_point = evidence.point_tables()
-        self.pairs = evidence.pair_table()
-        self.fit = evidence.fit_table()
         self.trusted = not (evidence.doubts or evidence.extrapolated)
         self.domain = evidence.domain
         self.losses = evidence.losses
@@ -91,6 +87,19 @@ class Sensitivity(Result):
         return pd.DataFrame(
             self.indices[column].to_numpy().reshape(len(outputs), -1).T, names, outputs
         )
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame | None:
+        """Second-order indices, pair × output, or None if the surrogate has none."""
+        return self._evidence.pair_table()
+
+    @cached_property
+    def fit(self) -> pd.DataFrame:
+        """For each output, "trusted", "extrapolated", "untrusted" or "constant", Q² and terms.
+
+        Extrapolated indices cover a region in which the runs were lost.
+        """
+        return self._evidence.fit_table()
 
     @property
     def ranking(self) -> "pd.Series[float]":

@@ -9,7 +9,7 @@ import pandas as pd
 
 from venule.contracts.arrays import Floats
 from venule.contracts.model import Model
-from venule.figures import BLUE, COLOURS, add_legend, label, panels
+from venule.figures import BLUE, COLOURS, DASHES, add_legend, label, panels, short
 from venule.wording import with_unit
 
 if TYPE_CHECKING:
@@ -73,12 +73,12 @@ class Curves:
 
     def _draw(self, axes: "Axes", x: np.ndarray, y: Floats) -> None:
         if len(y) <= len(COLOURS):
-            axes.set_prop_cycle(color=COLOURS)
+            axes.set_prop_cycle(color=COLOURS, linestyle=DASHES)
             axes.plot(x.T, y.T, linewidth=1.6)
         else:
             axes.plot(x.T, y.T, color=BLUE, linewidth=0.7, alpha=0.5)
 
     def _with_legend(self, figure: "Figure") -> "Figure":
         if self._named:
-            add_legend(figure, list(figure.axes[0].lines), self.labels)
+            add_legend(figure, list(figure.axes[0].lines), list(map(short, self.labels)))
         return figure

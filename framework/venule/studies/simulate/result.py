@@ -109,10 +109,9 @@ class Simulation(Result):
         if tally.lost:
             losses = tally.table()
             causes = listed(f"{reason} ({runs:,})" for reason, runs in losses["runs"].items())
-            cautions.append(f"{counted(tally.lost, 'set')} failed or looked implausible: {causes}.")
+            lost = f"{counted(tally.lost, 'set')} failed or looked implausible: {causes}."
+            cautions.append(f"{lost} {first_exception(self.cause)}" if self.cause else lost)
             sections.append(Section("Failed and implausible sets", [Table(losses)]))
-        if self.cause:
-            cautions.append(first_exception(self.cause))
         summary = {
             "model": self._name,
             "sets": tally.total,

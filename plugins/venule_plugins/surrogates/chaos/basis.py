@@ -150,7 +150,7 @@ class Points:
 
     def evaluate(self, terms: Terms, precision: type = float) -> Floats:
         """Each term at each point, (p, n)."""
-        out = np.empty((len(terms), len(self)), precision)
+        out: Floats = np.empty((len(terms), len(self)), precision)
         _products(self.coordinates, self.recurrence, np.ascontiguousarray(terms), out)
         return out
 

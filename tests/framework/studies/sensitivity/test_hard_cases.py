@@ -86,7 +86,7 @@ def test_a_perfect_fit_is_not_trusted_where_no_run_checks_it(surrogate, lost):
         sa = study(lambda a, b: np.where(lost(a, b), np.nan, a + b), SQUARE, surrogate=surrogate)
     assert not sa.trusted
     assert set(sa.indices["verdict"]) == {"extrapolated"}
-    assert "extrapolated" in sa.findings().answer
+    assert any("extrapolated" in text for text in sa.findings().cautions)
 
 
 @pytest.mark.parametrize(
@@ -229,3 +229,42 @@ def test_a_hundred_inputs_with_ten_active():
     assert subset == [f"x{i}" for i in range(0, 100, 10)]
     assert sa.total.loc["x0", "y"] == pytest.approx(4 / 31, abs=1e-3)
     assert peak < 500e6
+
+
+@pytest.mark.filterwarnings("ignore:The indices of")
+def test_sampling_doubts_round_off_but_not_a_rough_signal():
+    def function(a, b):
+        single = a.astype(np.float32)
+        return {
+            "rescaled": 3.7 * ((a + b) - a - b),
+            "single": np.sin(single) ** 2 + np.cos(single) ** 2,
+            "cast": single - a,
+            "signal": single + b.astype(np.float32),
+            "stairs": np.floor(20 * a),
+            "fast": np.sin(200 * b),
+        }
+
+    sa = study(function, {"a": (0.1, 0.93), "b": (0.1, 1.1)}, 2048, surrogate="monte-carlo")
+    assert sa.fit["verdict"].tolist() == 3 * ["untrusted"] + 3 * ["trusted"]
+    assert "round-off" in sa.cautions[0]
+    assert not any(f"% of {name}" in sa.findings().answer for name in ("rescaled", "cast"))
+
+
+@pytest.mark.parametrize("surrogate", ["sparse-pce", "monte-carlo"])
+@pytest.mark.parametrize("size", [5e307, 1e-300])
+def test_outputs_at_the_ends_of_the_floats(surrogate, size):
+    box = SQUARE | {"c": (0, 1)}
+    sa = study(lambda a, b, c: size * (2 * a + 4 * b - 3), box, 2560, surrogate=surrogate)
+    assert sa.total["y"].tolist() == pytest.approx([0.2, 0.8, 0], abs=0.02)
+    assert sa.subset() == ["a", "b"]
+    assert sa.findings().answer.startswith("What matters most is b")
+
+
+def test_one_kind_of_failure_does_not_hide_where_another_lies():
+    def function(a, b):
+        if b > 0.9:
+            raise ValueError
+        return np.nan if a > 0.8 else a + b
+
+    where = vn.sensitivity(vn.FunctionModel(function, SQUARE), budget=512).losses.reasons
+    assert where.loc["not_finite", "commonest at"].startswith(("a above 0.79", "a above 0.8"))
