@@ -1,5 +1,6 @@
 """Turn a name, a table of options or a ready object into a component."""
 
+import inspect
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, cast
@@ -10,7 +11,7 @@ from venule.contracts.model import Model
 from venule.contracts.optimizer import Optimizer
 from venule.contracts.surrogate import Surrogate
 from venule.discovery import Offer, catalogue
-from venule.errors import InputError
+from venule.errors import InputError, VenuleError
 from venule.hints import Component, one
 
 _CONTRACTS: Mapping[str, type] = {
@@ -100,10 +101,27 @@ def _make(
     offer = catalogue().find(kind, name)
     target = offer.load()
     with blame.at(f'{kind} "{offer.name}"'):
-        options.check_keys(target, given)
-        made = options.call(target, options.read(target, given, folder))
-        _check_contract(kind, made)
+        try:
+            options.check_keys(target, given)
+            made = options.call(target, options.read(target, given, folder))
+            _check_contract(kind, made)
+        except VenuleError as error:
+            if kind != "model" or given or not _may_be_equations(target):
+                raise
+            name = target.__name__
+            raise InputError(
+                f"{error}. A target makes the model, and its arguments are options. If {name} is "
+                "the model itself, point target at a function that returns "
+                f'venule.FunctionModel({name}, {{"a": (0, 1)}}), or a CurveModel if it takes times'
+            ) from error
     return offer, given, made
+
+
+def _may_be_equations(target: Any) -> bool:
+    """Whether a target is a function of something, and does not say that it returns a model."""
+    signature = inspect.signature(target)
+    promises = "Model" in str(signature.return_annotation)
+    return inspect.isfunction(target) and bool(signature.parameters) and not promises
 
 
 def _check_contract(kind: str, candidate: object) -> None:

@@ -121,11 +121,13 @@ def test_a_plugin_cannot_take_over_a_default(install):
         ('[models.x]\ntarget = "random:line"', "random.py has the name of another Python module"),
         ('[models.x]\ntarget = "own_parts:lime"', "has no attribute 'lime'"),
         ('[models.x]\ntarget = "faulty:line"', "faulty.py, line 2)"),
+        ('[models.x]\ntarget = "bare:decay"', "returns venule.FunctionModel(decay, {"),
         ('[models.x]\ntarget = "own_parts:Trim"', "type Trim is no model"),
     ],
 )
 def test_a_faulty_local_registry_is_explained(project, text, message):
     (project / "random.py").touch()
+    (project / "bare.py").write_text("def decay(R, C):\n    return R * C\n")
     (project / "faulty.py").write_text("a = 1\nb = c\n")
     (project / "registry.toml").write_text(text)
     with pytest.raises(vn.InputError) as refusal, discovery.including(Path("registry.toml")):
