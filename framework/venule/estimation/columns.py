@@ -30,15 +30,20 @@ def select(frame: pd.DataFrame, names: Sequence[str]) -> list["pd.Series[Any]"]:
     return [frame[frame.columns[present.index(name)]] for name in names]
 
 
+def bare(frame: pd.DataFrame) -> pd.DataFrame:
+    """The same table without ``attrs``, which pandas copies at every step on it or a column."""
+    return pd.DataFrame(frame)
+
+
 def finite_floats(frame: pd.DataFrame) -> dict[str, Floats]:
     """The columns that need no reading, by name: floats without infinity, whose name occurs once.
 
-    Taking them out together spares pandas a Series, and a copy of ``attrs``, for each.
+    Taking them out together spares pandas a Series for each.
     """
     names = [str(name) for name in frame.columns]
-    counts, bare = Counter(names), pd.DataFrame(frame)
-    places = [at for at, kind in enumerate(bare.dtypes) if kind == np.float64]
-    block = bare.take(places, axis=1).to_numpy().T
+    counts = Counter(names)
+    places = [at for at, kind in enumerate(bare(frame).dtypes) if kind == np.float64]
+    block = bare(frame).take(places, axis=1).to_numpy().T
     usable = zip(places, block, np.isinf(block).any(axis=1), strict=True)
     return {names[at]: values for at, values, inf in usable if counts[names[at]] == 1 and not inf}
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from venule.contracts.arrays import Bools, Floats
+from venule.estimation.columns import bare
 
 _MOST_ROWS = 200
 _MOST_LEVELS = 12
@@ -42,13 +43,16 @@ def impacts(
     from the first to the second in sorted order. More categories, or more than two classes, give
     the largest change, without a sign. Values and deviations are those of ``like``.
     """
-    sample = X.iloc[:: -(-len(X) // _MOST_ROWS)].reset_index(drop=True)
+    sample = bare(X).iloc[:: -(-len(X) // _MOST_ROWS)].reset_index(drop=True)
+    like = bare(like)
     names, found = list(X), dict[str, float]()
     at_once = max(_CELLS_AT_ONCE // sample.size, 1)
     for start in range(0, len(names), at_once):
         settings = {n: _settings(sample[n], like[n], step) for n in names[start : start + at_once]}
         ends = np.cumsum([len(tried) for tried in settings.values()])
-        values = answers(estimator, _stacked(sample, settings), classes)
+        stacked = _stacked(sample, settings)
+        stacked.attrs = X.attrs
+        values = answers(estimator, stacked, classes)
         parts = np.split(values.reshape(ends[-1], len(sample), -1), ends[:-1])
         found |= {str(name): _change(part) for name, part in zip(settings, parts, strict=True)}
     return found
@@ -57,14 +61,13 @@ def impacts(
 def _stacked(sample: pd.DataFrame, settings: dict[Any, list[Any]]) -> pd.DataFrame:
     """A copy of the sample for each setting of each column, one below the other."""
     copies = [(name, values) for name, tried in settings.items() for values in tried]
-    columns = {}
-    for name, column in sample.items():
-        own = column.to_numpy()
-        stacked = np.concatenate([values if moved == name else own for moved, values in copies])
-        columns[name] = pd.Series(stacked, dtype=column.dtype)
-    frame = pd.DataFrame(columns, copy=False)
-    frame.attrs = sample.attrs
-    return frame
+    frame = sample.iloc[np.tile(np.arange(len(sample)), len(copies))].reset_index(drop=True)
+    moved = {}
+    for name in settings:
+        own = sample[name].to_numpy()
+        stacked = np.concatenate([values if other == name else own for other, values in copies])
+        moved[name] = pd.Series(stacked, dtype=sample[name].dtype)
+    return frame.assign(**moved)
 
 
 def _change(values: Floats) -> float:

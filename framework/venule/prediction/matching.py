@@ -1,5 +1,6 @@
 """Find a predictor's inputs in a table that has its own names, units and spellings."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, final
@@ -9,6 +10,7 @@ import pandas as pd
 
 from venule import blame
 from venule.errors import InputError, unknown
+from venule.estimation.columns import bare
 from venule.prediction.identifiers import names_identifiers, words
 from venule.prediction.inputs import Input, read_categories, read_numbers
 from venule.prediction.recoding import recoded
@@ -95,11 +97,17 @@ def _sources(
     names: Iterable[str], aliases: Mapping[str, str], frame: pd.DataFrame, mapped: Mapping[str, str]
 ) -> dict[str, Any]:
     """The table's column for each input that it has."""
-    taken = {name: _column(frame, spelling, required=True) for name, spelling in mapped.items()}
-    for name in (name for name in names if name not in mapped):
-        found = (_column(frame, spelling) for spelling in (aliases.get(name, name), name))
+    by_stem = defaultdict(list)
+    for column in frame:
+        by_stem[_stem(column)].append(column)
+    taken = {}
+    for name in names:
+        spellings = [mapped[name]] if name in mapped else [aliases.get(name, name), name]
+        found = (_column(frame, spelling, by_stem[_stem(spelling)]) for spelling in spellings)
         if (column := next((column for column in found if column is not None), None)) is not None:
             taken[name] = column
+        elif name in mapped:
+            taken[name] = find_column(frame, mapped[name])  # which offers the nearest name
     owners: dict[Any, str] = {}
     for name, column in taken.items():
         if (other := owners.setdefault(column, name)) != name:
@@ -107,13 +115,11 @@ def _sources(
     return taken
 
 
-def _column(frame: pd.DataFrame, name: str, required: bool = False) -> Any:
-    """The column of that name or, if there is just one, of that name with another unit."""
-    alike = [column for column in frame if _stem(column) == _stem(name)]
-    exact = any(str(column).strip().casefold() == name.strip().casefold() for column in alike)
-    if len(alike) == 1 and not exact:
-        return find_column(frame, alike[0])
-    return find_column(frame, name) if exact or required else None
+def _column(frame: pd.DataFrame, name: str, alike: Sequence[Any]) -> Any:
+    """The column of that name, or the only one of those that are ``alike`` but for their unit."""
+    if any(str(column).strip().casefold() == name.strip().casefold() for column in alike):
+        return find_column(frame, name)
+    return find_column(frame, alike[0]) if len(alike) == 1 else None
 
 
 def _read(
@@ -124,7 +130,7 @@ def _read(
     with blame.at(where):
         if one.categories and unit is not None:
             raise InputError("it holds categories, which have no unit")
-        if frame[column].dtype.kind in "mM":
+        if bare(frame)[column].dtype.kind in "mM":
             raise InputError("it holds dates or durations, and training did not")
         if one.categories:
             return read_categories(recoded(one, frame[column], spelt), one.categories), 1.0

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from venule import blame, progress
+from venule.contracts import findings
 from venule.contracts.arrays import Bools, Floats, Texts
 from venule.errors import RunError
+from venule.estimation.columns import bare
 from venule.prediction.answers import answered, answers
 from venule.prediction.conformal import DEFAULT_LEVEL, Margins
 from venule.prediction.inputs import OUTSIDE, Input, outside
@@ -66,12 +68,12 @@ class Predictor:
 
     def answer(self, X: pd.DataFrame, level: float) -> pd.DataFrame:
         """Predictions, their uncertainty and flags, from inputs that are named as in training."""
-        card = self.card
+        card, given = self.card, bare(X)
         card.margins.quantile(level)
         doubts = [
             (f"{one.name}: {doubt}", rows)
             for one in card.inputs
-            for doubt, rows in one.flags(X[one.name])
+            for doubt, rows in one.flags(given[one.name])
             if rows.any()
         ]
         flagged = np.zeros(len(X), dtype=bool)
@@ -88,6 +90,13 @@ class Predictor:
             doubts.append((f"prediction: {OUTSIDE}", unexplained))
         flags = _joined(len(X), [*doubts, (_NO_ANSWER, ~answered(values))], "; ")
         return pd.DataFrame({**columns, "flags": flags}, X.index)
+
+    def _repr_html_(self) -> str:
+        card = self.card
+        rows = [(one.name, one.unit, _seen(one)) for one in card.inputs]
+        inputs = pd.DataFrame(rows, columns=["input", "unit", "in training"]).set_index("input")
+        answer = f'"{card.method}" predicts "{card.target}". {card.performance}'
+        return findings.card(answer, card.cautions, {"inputs": findings.Table(inputs)})
 
     def _values(self, X: pd.DataFrame, flagged: Bools) -> Floats:
         classes = self.card.classes
@@ -133,6 +142,12 @@ class Predictor:
             **{f"probability {c}": p for c, p in zip(classes, chances.T, strict=True)},
             "plausible": _joined(len(chances), sets, " or "),
         }
+
+
+def _seen(one: Input) -> str:
+    return (
+        f"{one.spread[0]:.4g} to {one.spread[-1]:.4g}" if one.spread else ", ".join(one.categories)
+    )
 
 
 def called(probabilities: Floats, threshold: float) -> Any:

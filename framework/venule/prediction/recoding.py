@@ -1,5 +1,6 @@
 """Spell a column's categories or codes as they were in training."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,17 +28,24 @@ def recoded(one: Input, column: "pd.Series[Any]", declared: Mapping[Any, Any]) -
     refused if new values seem to stand in for some of those of training.
     """
     known = {columns.spelling(value): value for value in one.categories or one.codes}
-    meanings = _synonyms(known) | known
+    meanings: dict[str, Any] = {_plain(key): value for key, value in known.items()}
+    meanings = _synonyms(meanings) | meanings | known
+    codes, keys = columns.categories(column)
+    meanings |= {k: meanings[_plain(k)] for k in keys if k not in known and _plain(k) in meanings}
     for own, trained in declared.items():
         key = columns.spelling("" if trained is None else trained)
         if key and key not in known:
             raise unknown("training value", trained, map(str, known.values()))
         meanings[columns.spelling(own)] = known.get(key)
-    codes, keys = columns.categories(column)
     given = [*pd.factorize(column)[1], None]
     _check(one, known, meanings, keys, np.bincount(codes % len(keys), minlength=len(keys)))
     values = np.array([meanings.get(*pair) for pair in zip(keys, given, strict=True)], object)
     return pd.Series(values[codes], column.index, name=column.name, dtype=object)
+
+
+def _plain(spelling: str) -> str:
+    """Without what only typing changes: full-width letters, loose accents and a full stop."""
+    return unicodedata.normalize("NFKC", spelling).removesuffix(".")
 
 
 def _synonyms(known: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,11 +71,11 @@ def _check(
     common = new.sum() >= max(LEAST_FOR_A_SHIFT, _COMMON * counts.sum())
     if not (absent and common and len(new) <= _MOST_SPELLINGS):
         return
-    # Of two values, the one that is known may have changed its meaning too, as from 0/1 to 1/2.
-    asked = list(counts.index if len(known) == 2 else new.index)
+    # Of two values, a known digit or letter may have changed its meaning, as from 0/1 to 1/2.
+    asked = [key for key in counts.index if key in new or (len(known), len(key)) == (2, 1)]
     choices = one.categories or known
     raise InputError(
-        f"it holds {listed(asked)}, and training had {listed(choices)}. Replace each VALUE with "
+        f"it has {listed(asked)}, and training had {listed(choices)}. Replace each VALUE with "
         "one of those, or with nothing for a missing value:\n  "
         + option("categories", {one.name: dict.fromkeys(asked, "VALUE")})
     )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from venule.contracts.arrays import Floats, Ints
 from venule.errors import InputError
+from venule.estimation.columns import bare
 from venule.estimation.preparer import MOST_CATEGORIES
 from venule.prediction.identifiers import names_identifiers, names_patients
 from venule.prediction.inputs import holds_text, read_categories, read_numbers
@@ -63,6 +64,11 @@ class Cohort:
         """The columns that say whose each row is."""
         return [name for name in self.table if name == self.patient or names_identifiers(name)]
 
+    def class_name(self, place: int) -> str:
+        """A class in words. A code such as 1 says nothing without its column."""
+        label = self.classes[place]
+        return label if isinstance(label, str) else f"{self.target} = {label}"
+
     def for_saving(self) -> "Cohort":
         """Without the columns that were not used, which may name the patients."""
         return attrs.evolve(self, table=self.table[self.ids])
@@ -105,7 +111,7 @@ def read_cohort(
         column = columns[str(name)] = _read_input(table, name)
         if column.iloc[rows].isna().all():
             raise InputError(f"{place(table, column=name)}: it is empty; leave it out of inputs")
-        if doubt := leaks.misleads(table[name]) or _gives_away(column, rows, truth, target):
+        if doubt := leaks.misleads(bare(table)[name]) or _gives_away(column, rows, truth, target):
             alarms.append(f'The input "{name}" {doubt}. If so, the scores are too good.')
     if inputs is None:
         free = [name for name in table.columns if name not in roles]
@@ -143,7 +149,8 @@ def _unnamed_patients(
 ) -> Any:
     """The column, if any, that repeats and whose name says that it holds patients."""
     free = (name for name in table.columns.drop_duplicates(keep=False) if name not in taken)
-    repeating = [name for name in free if table[name].dropna().duplicated().any()]
+    cells = bare(table)
+    repeating = [name for name in free if cells[name].dropna().duplicated().any()]
     if named := [name for name in repeating if names_patients(name)]:
         found = min(named, key=lambda name: table[name].nunique())
         precautions.append(
@@ -151,7 +158,7 @@ def _unnamed_patients(
             f'kept together. Confirm this with patient = "{found}", or set patient = false.'
         )
         return found
-    suspects = [f'"{name}"' for name in repeating if leaks.looks_like_ids(table[name])]
+    suspects = [f'"{name}"' for name in repeating if leaks.looks_like_ids(cells[name])]
     index = table.index.get_level_values(0)
     if index.has_duplicates and (index.name is not None or index.dtype.kind == "O"):
         suspects.append("the index")
@@ -190,7 +197,7 @@ def _check_size(table: pd.DataFrame, target: Target, truth: Floats, patients: In
 
 
 def _read_input(table: pd.DataFrame, name: Any) -> "pd.Series[Any]":
-    column, where = table[name], place(table, column=name)
+    column, where = bare(table)[name], place(table, column=name)
     if column.dtype.kind in "mM":
         raise InputError(f"{where}: it holds dates or durations; turn them into numbers of days")
     if not holds_text(column):
@@ -217,9 +224,9 @@ def _choose_inputs(
     cautions: list[str],
 ) -> dict[str, "pd.Series[Any]"]:
     """Every free column that is a measurement, and that does not give the target away."""
-    chosen, unfit, telling = {}, [], []
+    chosen, unfit, telling, cells = {}, [], [], bare(table)
     for name in free:
-        given = table[find_column(table, name)]
+        given = cells[find_column(table, name)]
         if given.dtype.kind in "mM":
             unfit.append(f'"{name}" holds dates')
         elif given.iloc[rows].nunique() < 2:

@@ -22,6 +22,7 @@ from venule.wording import counted, listed, percent, with_unit
 
 _SHORT_UNIT = 6  # characters that fit on the axes of four plots in a row
 _MOST_CLASSES_DRAWN = 4
+_SOME_INPUTS = 10
 _Groups = list[tuple[tuple[str, ...], str]]  # the metrics of each table, with its caption
 
 
@@ -163,6 +164,7 @@ def _class_groups(evidence: Evidence) -> _Groups:
             "AUC is the mean of each class against the rest. The likeliest class is predicted."
         )
         return [(("auc", "brier", "accuracy"), caption)]
+    sought = evidence.cohort.class_name(1)
     return [
         (("auc", "brier"), "An AUC of 0.5 is chance. A lower Brier score is better."),
         (
@@ -172,7 +174,7 @@ def _class_groups(evidence: Evidence) -> _Groups:
         ),
         (
             ("accuracy", "sensitivity", "specificity"),
-            f'"{classes[1]}" is predicted where its probability is {threshold:g} or more.',
+            f'"{sought}" is predicted where its probability is {threshold:g} or more.',
         ),
     ]
 
@@ -235,8 +237,8 @@ def _predictions(evidence: Evidence, axes: Mapping[str, Floats]) -> Blocks:
         count = len(cohort.classes)
         for place in [1] if count == 2 else range(min(count, _MOST_CLASSES_DRAWN)):
             caption = (
-                f'Finding "{cohort.classes[place]}" in held-out rows. ROC curves are averaged over '
-                "the folds. On the left the dashed line is chance; on the right it is perfect."
+                f'Finding "{cohort.class_name(place)}" in held-out rows. ROC curves are averaged '
+                "over the folds. On the left the grey line is chance; on the right it is perfect."
             )
             draw = partial(plots.discrimination, evidence, labels[: len(COLOURS)], place)
             blocks.append(Plot(draw, caption))
@@ -286,6 +288,8 @@ def _saved(evidence: Evidence, predictor: Predictor) -> Blocks:
             f"an interval of about {size} that should cover {percent(level)} of patients like these"
         )
     inputs = [with_unit(one.name, one.unit) for one in card.inputs]
+    if len(inputs) > plots.MOST_BARS:
+        inputs[_SOME_INPUTS:] = [counted(len(inputs) - _SOME_INPUTS, "other input")]
     return [
         f"{card.method} was fitted to all {counted(len(evidence.cohort.rows), 'row')} and saved "
         f"in the {saving.SUFFIX} file beside this report. The command venule predict applies it to "

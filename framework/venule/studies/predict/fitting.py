@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, final
 
 import attrs
@@ -19,6 +20,8 @@ from venule.evaluation import run_tasks
 from venule.prediction.answers import answers, held, impacts, typical
 from venule.prediction.predictor import Label
 from venule.studies.predict.methods import Method
+
+_MOST_WEIGHED = 500  # inputs; the work of mean impact values grows as their square
 
 
 @final
@@ -102,10 +105,10 @@ def _run(job: Job) -> Fit:
     predicted = answers(estimator, unseen, job.classes)
     if job.step is None:
         return Fit(predicted=predicted)
-    try:
-        impact = impacts(estimator, unseen, job.classes, job.step, X[train])
-    except ValueError:  # it refuses a moved value, which says nothing against its scores
-        impact = None
+    impact = None
+    if X.shape[1] <= _MOST_WEIGHED:
+        with suppress(ValueError):  # it refuses a moved value, which does not spoil its scores
+            impact = impacts(estimator, unseen, job.classes, job.step, X[train])
     history = found_in(estimator, "history_")
     return Fit(
         predicted=predicted,

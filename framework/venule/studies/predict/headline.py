@@ -88,7 +88,7 @@ def _finds(evidence: Evidence) -> bool:
 def sought(evidence: Evidence) -> str:
     """The rows that sensitivity is about, to follow "the rows"."""
     cutoff = evidence.request.scoring.cutoff
-    return f"measured {cutoff}" if cutoff else f'of class "{evidence.cohort.classes[1]}"'
+    return f"measured {cutoff}" if cutoff else f'of class "{evidence.cohort.class_name(1)}"'
 
 
 def lasting_cautions(evidence: Evidence) -> list[str]:
@@ -102,11 +102,14 @@ def lasting_cautions(evidence: Evidence) -> list[str]:
 
 def cautions(evidence: Evidence) -> list[str]:
     """What to distrust, the gravest first."""
-    cohort, about_the_data = evidence.cohort, data_cautions(evidence.cohort.table)
-    skipped = [about_the_data.pop()] if cohort.table.attrs.get("skipped") else []
+    cohort, notes = evidence.cohort, data_cautions(evidence.cohort.table)
+    simulated = [notes.pop(0)] if cohort.table.attrs.get("simulated") else []
+    skipped = [notes.pop()] if cohort.table.attrs.get("skipped") else []
     return [
-        *about_the_data,
+        *simulated,
         *cohort.alarms,
+        *_about_chance(evidence),
+        *notes,
         *cohort.precautions,
         *_about_the_winner(evidence),
         *_about_the_sample(evidence),
@@ -114,6 +117,19 @@ def cautions(evidence: Evidence) -> list[str]:
         *cohort.cautions,
         *skipped,
     ]
+
+
+def _about_chance(evidence: Evidence) -> list[str]:
+    found = []
+    if not evidence.useful:
+        found.append("Do not rely on these predictions: the inputs are not shown to be of any use.")
+    if (p := evidence.shuffle_p) is not None and p > 1 - CONFIDENCE:
+        few = evidence.request.shuffles < 19
+        found.append(
+            f"The shuffled-label test does not rule out chance (P = {p:.2f})."
+            + (" It needs at least 19 shuffles to do so." if few else "")
+        )
+    return found
 
 
 def _about_the_winner(evidence: Evidence) -> list[str]:
@@ -124,18 +140,10 @@ def _about_the_winner(evidence: Evidence) -> list[str]:
             f"An {METRICS[fit].title} above {_TOO_GOOD} is rare in patients. Check that no input "
             "was derived from the target, or is known only after it."
         )
-    if not evidence.useful:
-        found.append("Do not rely on these predictions: the inputs are not shown to be of any use.")
-    elif len(evidence.contenders) > 1:
+    if evidence.useful and len(evidence.contenders) > 1:
         found.append(
             f"{leader} was picked from {len(evidence.contenders)} methods by this score, which "
             "flatters it. Confirm it on new patients."
-        )
-    if (p := evidence.shuffle_p) is not None and p > 1 - CONFIDENCE:
-        few = evidence.request.shuffles < 19
-        found.append(
-            f"The shuffled-label test does not rule out chance (P = {p:.2f})."
-            + (" It needs at least 19 shuffles to do so." if few else "")
         )
     if evidence.useful and _finds(evidence) and evidence.value(leader, "sensitivity") < 50:
         found.append(f"{leader} misses most of the rows {sought(evidence)}.")
@@ -145,15 +153,17 @@ def _about_the_winner(evidence: Evidence) -> list[str]:
 def _about_the_sample(evidence: Evidence) -> list[str]:
     scoring, validation, found = evidence.request.scoring, evidence.validation, []
     patients = evidence.cohort.patients[validation.tested]
-    if evidence.patients < _FEW_PATIENTS:
-        few = counted(evidence.patients, "patient")
-        found.append(f"With only {few} held out, the intervals themselves are rough.")
-    sides = {f'of class "{c}"': scoring.truth == k for k, c in enumerate(evidence.cohort.classes)}
+    classes = range(scoring.classes)
+    sides = {f'of class "{evidence.cohort.class_name(k)}"': scoring.truth == k for k in classes}
     if scoring.cutoff:
         sides[sought(evidence)] = scoring.cutoff.beyond(scoring.truth)
     counts = {words: len(np.unique(patients[rows])) for words, rows in sides.items()}
-    if rare := [f"{n} {words}" for words, n in counts.items() if n < _FEW_IN_A_CLASS]:
-        found.append(f"Few patients were held out: {listed(rare)}.")
+    rare = [f"{count} {words}" for words, count in counts.items() if count < _FEW_IN_A_CLASS]
+    if rare or evidence.patients < _FEW_PATIENTS:
+        few = f"only {counted(evidence.patients, 'patient')} held out"
+        if rare:
+            few = f"only {listed(rare)} among the {evidence.patients:,} held-out patients"
+        found.append(f"With {few}, the intervals themselves are rough.")
     if validation.by_site:
         found.append(
             f"The intervals and verdicts describe new patients at these {validation.count} sites. "

@@ -88,12 +88,22 @@ def components(evidence: Evidence) -> Blocks:
     """Loadings and contributions."""
     return [
         Table(
-            table.round(3).round({"contribution (%)": 1, "cumulative (%)": 1}),
+            _by_component(table),
             f"The components that {label} keeps when it is fitted to all the rows: each one's "
             "share of the variance, and its loadings on the standardised inputs.",
         )
         for label, table in tables.components(evidence).items()
     ]
+
+
+def _by_component(table: pd.DataFrame) -> pd.DataFrame:
+    """A column for each component, as there are fewer of them than of inputs."""
+    shares, loadings = (
+        table.iloc[:, :2].map("{:.1f}".format),
+        table.iloc[:, 2:].map("{:z.3f}".format),
+    )
+    texts = shares.join(loadings).replace("-", "−", regex=True)
+    return texts.T.rename_axis(index="component", columns=None).rename(columns=str)
 
 
 def searches(evidence: Evidence) -> Blocks:

@@ -1,6 +1,7 @@
 """The figures of the predict study."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 MOST_BARS = 20
 _MOST_DOTS = 1500
+_LINES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)))
 _GRID = np.linspace(0, 1, 501)
 
 
@@ -45,7 +47,7 @@ def against(evidence: Evidence, name: str, values: Floats) -> "Figure":
     truth, axis = cohort.truth[tested], with_unit(cohort.target, cohort.unit)
     if cohort.classes:
         truth, predicted = truth == len(cohort.classes) - 1, predicted[:, -1]
-        axis = f"probability of {cohort.classes[-1]}"
+        axis = f"probability of {cohort.class_name(-1)}"
     figure, (axes,) = panels(1, 1, height=3.6, legend=True)
     for y, colour, marker in (truth, ORANGE, "s"), (predicted, BLUE, "o"):
         axes.plot(x[drawn], y[drawn], marker, color=colour, markersize=3.5, alpha=0.6, mew=0)
@@ -56,21 +58,25 @@ def against(evidence: Evidence, name: str, values: Floats) -> "Figure":
 
 def discrimination(evidence: Evidence, labels: Sequence[str], place: int) -> "Figure":
     """ROC curves beside calibration curves, for the class at ``place``."""
-    validation, name = evidence.validation, evidence.cohort.classes[place]
+    validation, name = evidence.validation, short(evidence.cohort.class_name(place))
     happened = evidence.request.scoring.truth == place
     folds = validation.folds[:, validation.tested]
     figure, (roc, calibration) = panels(2, 2, height=4.0, legend=True)
-    for method, colour in zip(labels, COLOURS, strict=False):
+    for method, colour, line in zip(labels, COLOURS, cycle(_LINES), strict=False):
         chances = evidence.trials[method].predicted[..., place]
-        roc.plot([0, *_GRID], [0, *_mean_roc(happened, chances, folds)], color=colour)
-        calibration.plot(*_calibration(happened, chances), "o-", color=colour, markersize=4)
+        roc.plot(
+            [0, *_GRID], [0, *_mean_roc(happened, chances, folds)], color=colour, linestyle=line
+        )
+        calibration.plot(
+            *_calibration(happened, chances), "o", color=colour, linestyle=line, markersize=4
+        )
     add_legend(figure, roc.lines, [short(method) for method in labels])
     for axes in roc, calibration:
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle="--", zorder=0)
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
         axes.locator_params(nbins=6)
     label(roc, "1 − specificity", "sensitivity", "ROC")
-    label(calibration, f"predicted probability of {name}", f"share that is {name}", "Calibration")
+    label(calibration, f"predicted probability of {name}", "observed share", "Calibration")
     return figure
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from venule.contracts.arrays import Floats
 from venule.contracts.findings import Findings, Result
+from venule.estimation.columns import bare
 from venule.estimation.tails import ordinary_range
 from venule.prediction import Predictor, save_predictor
 from venule.prediction.answers import answered
@@ -74,7 +75,7 @@ class Evaluation(Result):
         whole = answered(predicted)
         rows = np.resize(tested, len(predicted))[whole]
         of_errors = Margins.of_classes if cohort.classes else Margins.of_numbers
-        estimator, X = self.estimators[label], cohort.X
+        estimator, X = self.estimators[label], bare(cohort.X)
         needed = getattr(estimator, "needs_", None) or found_in(estimator, "kept_")
         names, cutoff = needed or evidence.method(label).inputs, evidence.request.scoring.cutoff
         card = Card(
