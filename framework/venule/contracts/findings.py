@@ -33,7 +33,7 @@ class Table:
         return rounded(self.frame)
 
     def to_latex(self) -> str:
-        """The rounded table and its caption as LaTeX, for the booktabs package."""
+        """The rounded table and its caption as LaTeX, for the packages booktabs and graphicx."""
         from venule.display.latex import as_latex
 
         return as_latex(self.frame, self.caption)

@@ -25,7 +25,7 @@ def cover(texts: Sequence[Text]) -> str:
 def are_truetype(texts: Sequence[Text]) -> bool:
     """Whether all their fonts have TrueType outlines, and none PostScript ones as Noto CJK has."""
     families = {family for text in texts for family in text.get_fontfamily()}
-    files = (font_manager.findfont(font_manager.FontProperties([family])) for family in families)
+    files = (font_manager.findfont(font_manager.FontProperties(family=[f])) for f in families)
     profiles = (font_manager.get_font(file).get_sfnt_table("maxp") for file in files)
     return all(profile and profile["version"][0] == 1 for profile in profiles)  # or else 0.5
 

@@ -26,7 +26,7 @@ _PRINT_DPI, SCREEN_DPI = 300, 200
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}  # so that a rerun is equal
 # A figure's data become an image beyond this many bytes of SVG. PDF is far more compact.
 _MOST_BYTES = {"svg": 300_000, "pdf": 2_000_000}
-_BYTES_PER_MARK, _BYTES_PER_VERTEX = 130, 23
+_BYTES_PER_MARK, _BYTES_PER_VERTEX, _BYTES_PER_IMAGE = 130, 23, 80_000
 _MARGIN = 0.01  # inches
 
 
@@ -51,7 +51,8 @@ class Chart(Figure):
 
 def _save(figure: Figure, target: Any, kind: str, options: Mapping[str, Any]) -> None:
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "venule"}
-    if kind in ("pdf", "eps"):
+    # PdfPages embeds its fonts when it closes, by the settings that hold then.
+    if kind in ("pdf", "eps") and not hasattr(target, "get_pagecount"):
         # Type 42 is editable, but matplotlib writes a faulty file for other outlines.
         fonttype = 42 if fonts.are_truetype(figure.findobj(Text)) else 3
         settings |= {"pdf.fonttype": fonttype, "ps.fonttype": fonttype}
@@ -109,13 +110,13 @@ def _whole(figure: Figure) -> Bbox:
 
 @contextmanager
 def _rasterised(figure: Figure, most: float) -> Iterator[None]:
-    """Draw the data of the heaviest panels as images, so that the rest weighs at ``most`` this."""
+    """Draw the data of the heaviest panels as images, if all would weigh over ``most``."""
     panels = [[*axes.lines, *axes.collections] for axes in figure.axes]
     panels = [[artist for artist in data if not artist.get_rasterized()] for data in panels]
     total, crowds = 0, []
     for weight, data in sorted(((sum(map(_weight, d)), d) for d in panels), key=lambda p: p[0]):
         total += weight
-        crowds += data if total > most else []
+        crowds += data if total > most and weight > _BYTES_PER_IMAGE else []
     for artist in crowds:
         artist.set_rasterized(True)
     try:
@@ -129,7 +130,7 @@ def _weight(artist: Artist) -> int:
     """Roughly the bytes that it takes in SVG."""
     if isinstance(artist, Line2D):
         marked = artist.get_marker() not in ("None", "none", "", " ")
-        each = _BYTES_PER_MARK if marked else _BYTES_PER_VERTEX
+        each = _BYTES_PER_MARK if marked and artist.get_markevery() is None else _BYTES_PER_VERTEX
         return _BYTES_PER_MARK + each * len(artist.get_path())
     if isinstance(artist, PathCollection):
         return _BYTES_PER_MARK * len(artist.get_offsets())  # type: ignore[arg-type]

@@ -35,7 +35,7 @@ _LONG = 40  # characters, beyond which a column wraps
 
 
 def as_latex(frame: pd.DataFrame, caption: str) -> str:
-    """A ``table`` environment with rounded numbers. It needs the booktabs package.
+    """A ``table`` environment with rounded numbers. It needs the packages booktabs and graphicx.
 
     `pandas.DataFrame.to_latex` is not used, because it escapes no symbol such as ≥ or <.
     """
@@ -48,13 +48,14 @@ def as_latex(frame: pd.DataFrame, caption: str) -> str:
         r"\begin{table}",
         r"\centering",
         *([rf"\caption{{{_escaped(caption)}}}"] if caption else []),
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",  # shrink, if too wide
         rf"\begin{{tabular}}{{{''.join(columns)}}}",
         r"\toprule",
         _row(table.columns),
         r"\midrule",
         *map(_row, table.to_numpy()),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "".join(f"{line}\n" for line in lines)

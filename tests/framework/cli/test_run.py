@@ -37,6 +37,11 @@ def test_the_resolved_experiment_repeats_the_run_from_elsewhere(cli, monkeypatch
     assert contents("second") == contents(first)
 
 
+def test_steps_are_told_with_the_numbers_that_cautions_cite(cli):
+    assert "Step 1: first\n" in cli("run", "two.toml", "--paper", "--out", "out").out
+    assert list(Path("out").glob("table-first-*.tex"))
+
+
 def test_the_resolved_experiment_has_the_defaults(cli):
     cli("run", "one.toml", "--out", "out")
     resolved = tomllib.loads(Path("out/experiment.toml").read_text())

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from venule import report
 from venule.contracts.findings import Findings, Plot, Section, Table
+from venule.display import cells, sheets
 from venule.errors import RunError
 from venule.experiment import Experiment, Finished, Step
-from venule.display import cells, sheets
 from venule.report import formats
 
 MARKUP = '<script src="x">&'
@@ -32,6 +32,21 @@ def test_the_page_is_offline_and_opens_with_the_answer(tmp_path):
     places = [page.index(part) for part in parts]
     assert places == sorted(places)
     assert "://" not in page
+
+
+def test_several_steps_open_briefly_and_with_the_most_serious_caution_of_each(tmp_path):
+    doubts = {"a": ["A1", "A2", "Both"], "b": ["B1", "Both", "B3"]}
+    steps = tuple(Step(name, "", "", "", name, lambda: None, {}, {}) for name in doubts)
+    plan = Experiment("plan", "", "", steps, Path(), None)
+    answer = "It is 0.5. But beware. Detail."
+    finished = [Finished(step, Findings(answer, doubts[step.name], [], {}, {})) for step in steps]
+    expected = ["Step 1: A1", "Step 2: B1", "Step 1: A2", "Both", "Step 2: B3"]
+    assert report.cautions(plan, finished) == expected
+    with report.OutputFolder.claimed(tmp_path, "plan", plan.identity()) as claimed:
+        page = report.write(claimed, plan, finished).read_text("utf-8")
+    opening, evidence = page.split("What to distrust")
+    assert opening.count("It is 0.5. But beware.") == evidence.count(answer) == 2
+    assert "Detail" not in opening
 
 
 def test_users_text_stays_text(tmp_path):
