@@ -33,6 +33,14 @@ class Hints:
     units: Mapping[str, str | float]
     categories: Mapping[str, Mapping[Any, Any]]
 
+    def __attrs_post_init__(self) -> None:
+        for key, value in attrs.asdict(self, recurse=False).items():
+            if not isinstance(value, Mapping):
+                raise InputError(f"{key} must be a dict by input, not {value!r:.60}")
+        for name, value in self.categories.items():
+            if not isinstance(value, Mapping):
+                raise InputError(f'categories of "{name}" must be a dict, as in {{1: "male"}}')
+
 
 @final
 @attrs.frozen(eq=False)
@@ -102,7 +110,7 @@ def _sources(
         by_stem[_stem(column)].append(column)
     taken = {}
     for name in names:
-        spellings = [mapped[name]] if name in mapped else [aliases.get(name, name), name]
+        spellings = [str(mapped[name])] if name in mapped else [aliases.get(name, name), name]
         found = (_column(frame, spelling, by_stem[_stem(spelling)]) for spelling in spellings)
         if (column := next((column for column in found if column is not None), None)) is not None:
             taken[name] = column

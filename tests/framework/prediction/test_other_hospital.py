@@ -133,7 +133,8 @@ def test_scores_of_classes_from_the_command(first, clean, cli, tmp_path):
     ran = cli("predict", tmp_path, tmp_path / "b.csv", "--score", "--out", tmp_path / "p.csv")
     chance = pd.read_csv(tmp_path / "p.csv")["probability yes"].to_numpy()
     auc = np.greater.outer(chance[clean["gfr"] < 60], chance[clean["gfr"] >= 60]).mean()
-    assert f"an AUC of {auc:.3f}" in ran.out
+    assert f"has AUC {auc:.3f}" in ran.out
+    assert "has Brier score" in repr(vn.validate(tmp_path, table[table["low"] == "是"]))
     table.loc[3, "low"] = "maybe"
     with pytest.raises(vn.InputError, match='"maybe" is not a class of training'):
         vn.validate(tmp_path, table)

@@ -126,12 +126,11 @@ class ExternalScores(Result):
 
     def findings(self) -> Findings:
         card, shown = self._card, self._shown()
-        title = METRICS["auc" if card.classes else "rmse"].title
-        value, limits = shown.iloc[0]
-        unit = "" if card.classes else card.unit
+        # The first that is defined: a table of one class has no AUC.
+        metric, (value, limits) = METRICS[self.scores["value"].dropna().index[0]], shown.iloc[0]
         answer = (
-            f"On these {counted(self._patients, 'patient')}, {card.method} has an {title} of "
-            f"{f'{value} {unit}'.strip()} (95 % interval {limits}), and its "
+            f"On these {counted(self._patients, 'patient')}, {card.method} has {metric.title} "
+            f"{f'{value} {metric.unit(card.unit)}'.strip()} (95 % interval {limits}), and its "
             f"{'plausible classes' if card.classes else 'intervals'} hold "
             f"{percent(self.coverage)} of the measured values. In its own study it had "
             f"{card.performance}."
