@@ -34,11 +34,14 @@ _REMEDIES = {
     r"^[^=\"'#]*[^\x00-\x7f]": 'put a key with accents or Chinese in quotes, as in "key" = 1',
 }
 _TOO_DEEP = f"tables and lists nest deeper than the limit of {MAX_DEPTH} levels"
+# Strings and comments are blanked first, so that the two patterns below see only keys and numbers.
 _TEXT_OR_COMMENT = re.compile(
-    r'"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\\n])*+"?|' r"'''.*?'{3,5}|'[^'\n]*'?|#[^\n]*", re.DOTALL
+    r'"""[^\\]*?(?:\\.[^\\]*?)*?(?:"{3,5}|\\?\Z)|"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|'
+    r"'''.*?'{3,5}|'[^'\n]*'?|#[^\n]*",
+    re.DOTALL,
 )
 _LONG_KEY = re.compile(rf"(?:\.[\w \t-]++){{{MAX_DEPTH + 1}}}")
-_DECIMAL_COMMAS = re.compile(r"\[(?=[^][]*?\d,\d)\s*-?\d+(?:,\d+)?(?:, +-?\d+(?:,\d+)?)++,?\s*\]")
+_DECIMAL_COMMAS = re.compile(r"\[(?=[^][]*?\d,\d)\s*-?\d+(?:,\d+)?(?:, +-?\d+(?:,\d+)?)+,?\s*\]")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -120,7 +120,7 @@ def unit_deviations(values: Floats) -> Floats:
 
 def pairs_needed(r: float, confidence: float = CONFIDENCE) -> int:
     """The fewest pairs, all perfect, for which `Agreement.r_at_least` reaches ``r``."""
-    return max(3, math.ceil(math.log(1 - confidence) / math.log(r**2)))
+    return max(3, math.ceil(math.log(1 - confidence) / (2 * math.log(r))))
 
 
 def agreement_table(

@@ -46,6 +46,9 @@ def as_table(table: TableLike) -> pd.DataFrame:
             if key not in attrs.fields_dict(TableFile):
                 raise unknown("key", key, attrs.fields_dict(TableFile))
         return read_table(**table)
+    for name, column in table.items():
+        if isinstance(column, list) and any(isinstance(cell, list | dict) for cell in column):
+            raise InputError(f'column "{name}" holds a list or a table; give one value a row')
     try:
         one_row = not any(map(pd.api.types.is_list_like, table.values()))
         return pd.DataFrame([table] if one_row else dict(table))

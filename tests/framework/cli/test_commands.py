@@ -43,3 +43,10 @@ def test_an_unknown_name_gets_the_nearest(cli, arguments, nearest):
     ran = cli(*arguments)
     assert (ran.status, ran.out) == (1, "")
     assert nearest in ran.err
+
+
+def test_running_out_of_memory_is_a_message(cli, monkeypatch):
+    monkeypatch.setattr("venule.cli.listing.list_offers", lambda _: bytes(2**62))
+    ran = cli("list")
+    assert ran.status == 1
+    assert "out of memory" in ran.err

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 @pytest.fixture(autouse=True)
 def _scaling(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(Path(__file__).parents[2] / "data/scaling", tmp_path / "own"))
-    monkeypatch.setattr("venule.report.exhibits._draw", lambda *_: None)
+    monkeypatch.setattr("venule.display.images.as_bytes", None)  # no figure is rendered
     Path("calls.log").touch()
 
 

@@ -37,7 +37,7 @@ MODEL = vn.FunctionModel(noisy, {"a": (0, 100)})
 
 def test_a_local_model_gives_the_same_files_on_a_cluster(dask, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(DATA, tmp_path / "own"))
-    monkeypatch.setattr("venule.report.exhibits._draw", lambda *_: None)
+    monkeypatch.setattr("venule.display.images.as_bytes", None)  # no figure is rendered
     assert cli("run", "slow.toml", "--out", "there", "--scheduler", dask[0]).status == 0
     assert str(os.getpid()) not in Path("calls.log").read_text().split()
     cli("run", "slow.toml", "--out", "here")

@@ -294,6 +294,7 @@ def test_what_cannot_be_checked_is_not_reused_unless_vouched_for():
 
 def test_a_torn_or_damaged_journal_gives_what_is_whole(monkeypatch):
     monkeypatch.setattr(stored_runs, "_WORTH_A_WRITE", 0)
+    monkeypatch.setattr("venule.evaluation.workers._LARGEST_CHUNK", 3)
 
     def f(a):
         return 2 * a
@@ -322,6 +323,7 @@ def test_a_full_disk_stops_the_work_and_keeps_what_was_finished(monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(journal, "append", fill_up)
+        patch.setattr("venule.evaluation.workers._LARGEST_CHUNK", 3)
         patch.setattr(stored_runs, "_WORTH_A_WRITE", 0)
         with pytest.raises(vn.RunError, match=r"No space left.*go on from here"):
             stored(lambda a: a)

@@ -90,6 +90,7 @@ def test_a_setting_gives_a_file_an_option(project):
             'shift: no result of step "simulate" named "featurs"; did you mean "features"?',
         ),
         (ONE + "budget = 1e308", "past the limit for a whole number"),
+        ('study = "trajectories"\ndata = { value = [[1, 2]] }', 'column "value" holds a list'),
         (ONE + "[venule]\nformat = 2", "upgrade Venule"),
         (ONE + STEP, "one study or a list of steps"),
         ("sead = 1\n" + STEP, 'no key "sead"; did you mean "seed"?'),

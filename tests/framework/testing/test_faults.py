@@ -129,7 +129,7 @@ OPTIMIZERS = [
     ("runs", optimizer(lambda f, rng: f(np.zeros(f.dimension))), "shape (3,)"),
     ("runs", optimizer(endless), "no budget left"),
     ("runs", optimizer(cheating), "310 points on a budget of 300"),
-    ("shapes", sampler(lambda rng, shape: anywhere(rng, (10, 3))), "(10, 3) in 1 dimensions"),
+    ("shapes", sampler(lambda rng, shape: anywhere(rng, (10, 3))), "(10, 3); it must give"),
     ("budget", optimizer(whole_generations), "no point on a budget of 1"),
     ("bounds", sampler(lambda rng, shape: rng.random(shape)), "optimum at -0.7"),
     ("bounds", sampler(lambda rng, shape: rng.uniform(-100, 100, shape)), "100% of its points"),
