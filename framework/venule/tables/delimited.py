@@ -204,7 +204,7 @@ class TextFile:
                 marks += cells.shown_marks(filled)
                 if all(cell.lstrip("+-").isdigit() for cell in filled):
                     whole.add(at)
-                elif not all(map(identifiers.CODE.fullmatch, filled)):
+                elif not identifiers.may_be_codes(filled):
                     fractional.add(at)
         decimal: str | None = self._decimal or (min(marks) if len(marks) == 1 else None)
         if decimal == self._separator:

@@ -25,10 +25,11 @@ def check_extent(book: zipfile.ZipFile, sheet: str) -> None:
     if (part := _part(book, sheet)) is None:
         return
     with book.open(part) as stream:
-        declared = _DECLARED.search(stream.peek(4096))
+        declared = _DECLARED.search(stream.read(4096))
         small = declared and _column(declared[1]) * int(declared[2]) <= _SMALL_CELLS
         if small and part.file_size <= _SMALL_BYTES:
             return
+        stream.seek(0)
         filled, last_row, letters = 0, 0, {b"A"}
         for chunk in iter(functools.partial(stream.read, _CHUNK), b""):
             filled += chunk.count(b"c>")  # the end of a cell that is not empty

@@ -7,14 +7,14 @@ from venule.errors import InputError
 from venule.tables.grid import Row
 from venule.tables.layout import Layout
 
-CODE = re.compile(r"\d+(?:\.0|\.[1-9]\d*|[eE]\d+)?", re.ASCII)
-"""Such as 1.10 for patient 10 of site 1, or the well 1E3. Measurements are seldom all like this."""
-
+# Such as 1.10 for patient 10 of site 1, or the well 1E3.
+_CODE = re.compile(r"\d+(?:\.0|\.[1-9]\d*|[eE]\d+)?", re.ASCII)
 _HEADING = re.compile(
     r"(?i)(?:(?:patient|subject|participant|sample|record|case|study|animal|mouse)[ _.-]?"
     r"(?:id|no\.?|nr|number|code)|(?:.*[ _.-])?id|patient|subject|participant|mrn|code|.*编号)"
 )
 _WHOLE = re.compile(r"\d+(?:[.,]0*)?", re.ASCII)
+_TENTHS = re.compile(r"\d+(?:\.\d)?", re.ASCII)
 _EXPONENT = re.compile(r"\d+E\d+", re.ASCII)
 _SCIENTIFIC = re.compile(r"\d(?:[.,](?P<decimals>\d+))?[eE]\+(?P<power>\d{2,3})", re.ASCII)
 _SHORTENED = 11  # the power of ten from which a spreadsheet shows a whole number as 1.23457E+11
@@ -43,9 +43,18 @@ def _is_rounded(cell: str) -> bool:
     return bool(found and int(found["power"]) >= max(_SHORTENED, len(found["decimals"] or "") + 1))
 
 
+def may_be_codes(top: Collection[str]) -> bool:
+    """Whether the top of a column calls for a look at all its text, which is slower to read.
+
+    Measurements to one decimal have the form of codes, but some of them are whole.
+    """
+    tenths = any(map(_WHOLE.fullmatch, top)) and all(map(_TENTHS.fullmatch, top))
+    return not tenths and all(map(_CODE.fullmatch, top))
+
+
 def are_codes(cells: Collection[str]) -> bool:
     """Whether these distinct cells all look like 1E3, or hold a pair such as 1.1 and 1.10."""
-    if not cells or not all(map(CODE.fullmatch, cells)):
+    if not cells or not all(map(_CODE.fullmatch, cells)):
         return False
     spelt = {cell for cell in cells if not _WHOLE.fullmatch(cell)}
     return all(map(_EXPONENT.fullmatch, cells)) or len(set(map(float, spelt))) < len(spelt)

@@ -57,8 +57,8 @@ class Sheet:
         table = np.array(rows, dtype=object).reshape(len(rows), self._width)
         if self.has_formats:
             with _explained():
-                for row, column, text in formats.shown_cells(stream, sheet.name, *table.shape):
-                    table[row, column] = text
+                for row, at, text in formats.shown_cells(stream, sheet.name, *table.shape):
+                    table[row, at] = text
         self._columns = [_plain(column) for column in table.T]
         self._merged = sheet.merged_cell_ranges if has_merges else []
         self._filled = np.zeros(len(rows), bool)

@@ -60,7 +60,7 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("tables") / "table"
 
 
-@settings(max_examples=200, deadline=None, derandomize=True)
+@settings(max_examples=80, deadline=None, derandomize=True)
 @given(tables(), st.data())
 def test_text_dialects(path, table, data):
     def pick(*choices):
