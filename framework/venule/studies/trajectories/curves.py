@@ -27,7 +27,8 @@ from venule.studies.trajectories.visits import Course, Visits
 from venule.tables import units
 from venule.wording import listed
 
-_MOST_SEARCHED = 2000  # visits; with more, the search sees a sample, and the last descent all
+# With over twice as many visits as these, the search sees a sample, and the last descent all.
+_LEAST_SEARCHED, _SEARCHED_PER_PARAMETER = 500, 150
 _STEPS, _TOLERANCE = 40, 1e-7
 _ON_BOUND = 1 - 1e-6
 _ONE_PATIENT = 0.95  # of a parameter: a leverage that only a patient with its own parameter has
@@ -91,7 +92,9 @@ class ModelCurve:
 
     def fit(self, course: Course, generator: np.random.Generator) -> Fitted:
         order = course.time.argsort(kind="stable")
-        seen = order[np.linspace(0, len(order) - 1, min(len(order), _MOST_SEARCHED)).astype(int)]
+        size = max(_LEAST_SEARCHED, _SEARCHED_PER_PARAMETER * len(self.problem.fitted))
+        ranks = np.linspace(0, len(order) - 1, size).astype(int)
+        seen = order[ranks] if len(order) > 2 * size else order
         best = fit(self._misfit(course, seen, generator), generator)
         point = best.point
         if len(seen) < len(order):

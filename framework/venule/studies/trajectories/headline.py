@@ -24,13 +24,13 @@ def answer(evidence: Evidence, traces: Traces) -> str:
     if scores.compared(best, CONSTANT)["finding"] == BETTER:
         text += _course(evidence, traces[best, POOLED])
     else:
-        text += "shows no common course that predicts new patients better than a constant"
+        text += "shows no common course that predicts new patients clearly better than a constant"
     if (FORECAST, CARRIED) in scores.comparisons.index:
         gains = scores.compared(FORECAST, CARRIED)["finding"] == BETTER
         text += (
             "; a patient's earlier values forecast the next to about "
             f"{amount(evidence, scores.rmse(FORECAST, FOLLOW_UPS))} (RMSE), "
-            f"{'better' if gains else 'no better'} than repeating the last one"
+            f"{'better' if gains else 'not clearly better'} than repeating the last one"
         )
     else:
         text += f"; the best curve is off by about {amount(evidence, scores.rmse(best))} (RMSE)"
@@ -87,7 +87,7 @@ def _subgroups(evidence: Evidence) -> Iterator[str]:
     if better := [f'"{pair[0]}"' for pair in pairs if findings.get(pair) == BETTER]:
         yield f"the subgroups of {listed(better)} predict better than one curve"
     elif any(pair in findings.index for pair in pairs):
-        yield "subgroups predict no better than one curve"
+        yield "subgroups do not predict clearly better than one curve"
     elif evidence.plan.groupings:
         yield f"no subgroups could be {'tested' if pairs else 'found'}"
 

@@ -70,12 +70,14 @@ def subgroups(evidence: Evidence, traces: Traces, name: str) -> "Figure":
     course, partition = evidence.visits.course, evidence.whole.partitions[name]
     course = course.take(course.time <= (end := usual_end(course)))
     everyone = traces[evidence.plan.groupings[name].curve, POOLED]
-    figure, grid = panels(len(partition.curves), 3, legend=True)
+    count = len(partition.curves)
+    figure, grid = panels(count, 2 if count == 4 else 3, legend=True)
     for number, (axes, members) in enumerate(zip(grid, partition.members, strict=True), 1):
         own, curve = course.take(members[course.patient]), traces.get((name, number))
         _dots(axes, own.time, own.value)
         lines = axes.plot(*everyone.until(end), color=RED, linestyle="--")
-        lines += axes.plot(*(curve.until(end) if curve else ([], [])), color=BLUE, linewidth=2)
+        times, values = curve.until(end) if curve else (np.empty(0), np.empty(0))
+        lines += axes.plot(times, values, color=BLUE, linewidth=2)
         axes.update_datalim(
             [(course.time.min(), v) for v in (course.value.min(), course.value.max())]
         )

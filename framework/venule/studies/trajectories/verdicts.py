@@ -134,24 +134,30 @@ def treatments(evidence: Evidence) -> Iterator[str]:
 
 
 def links(evidence: Evidence, passed: Any) -> list[str]:
-    """A clause for each treatment and measure among the tests that were passed."""
-    assert evidence.associations is not None
-    pairs = passed.groupby(["treatment", "measure"], sort=False)
-    return [_link(evidence, evidence.associations.weights, rows) for _, rows in pairs]
+    """A clause for each treatment among the tests that were passed."""
+    return [
+        f'"{treatment}" goes with '
+        + ", and with ".join(
+            _link(evidence, rows) for _, rows in own.groupby("measure", sort=False)
+        )
+        for treatment, own in passed.groupby("treatment", sort=False)
+    ]
 
 
-def _link(evidence: Evidence, weights: Any, rows: Any) -> str:
+def _link(evidence: Evidence, rows: Any) -> str:
     """What the tests that one treatment passed say of one measure."""
+    assert evidence.associations is not None
     treatment, measure = rows.iloc[0][["treatment", "measure"]]
     sizes = rows["weight"].fillna(rows["difference"])
     parts = [
         f"a {evidence.request.summaries[summary].words[size > 0]} {summary}"
         for summary, size in sizes.groupby(rows["summary"], sort=False).last().items()
     ]
-    adjusted = weights.loc[[(EVERYONE, measure, name, treatment) for name in rows["summary"]]]
+    keys: Any = [(EVERYONE, measure, name, treatment) for name in rows["summary"]]
+    adjusted = evidence.associations.weights.loc[keys]
     confounded = ((adjusted["low"] < 0) & (adjusted["high"] > 0)).all()
     caveat = ", which the other treatments may account for" if confounded else ""
-    return f'"{treatment}" goes with {listed(parts)} of {measure}{caveat}'
+    return f"{listed(parts)} of {measure}{caveat}"
 
 
 def correlations(evidence: Evidence) -> Iterator[str]:

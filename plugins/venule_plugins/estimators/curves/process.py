@@ -192,7 +192,7 @@ def _search_rows(visits: Visits) -> Ints:
     chosen = []
     # Patients seen once say nothing about change, so they must not crowd out the others.
     for among in (order[counts[order] == 1], order[counts[order] > 1]):
-        step = min(counts[among].sum() // _SEARCH_ROWS, len(among) // _SEARCH_PATIENTS)
+        step = min(1 + counts[among].sum() // _SEARCH_ROWS, len(among) // _SEARCH_PATIENTS)
         chosen.append(among[:: max(step, 1)])
     rows = np.flatnonzero(np.isin(visits.patients, np.concatenate(chosen)))
     visit = rows - np.searchsorted(visits.patients, visits.patients[rows])
