@@ -15,7 +15,7 @@ FEW_MODULES = 8  # these compile within the noise, and a case's own model is alw
 OTHERS = (
     *("SALib.analyze.sobol", "SALib.sample.sobol", "cma", "diffrax", "openturns", "pints"),
     *("sklearn.compose", "sklearn.impute", "sklearn.kernel_approximation", "statsmodels.api"),
-    *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_svg", "pint", "skops.io"),
+    *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_svg", "skops.io"),
     *("numba.np.arraymath", "numba.np.linalg", "numba.typed", "scipy.signal"),
 )
 
