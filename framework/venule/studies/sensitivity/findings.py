@@ -56,8 +56,6 @@ def _indices(result: "Sensitivity", evidence: Evidence) -> Section | None:
         )
     bars = partial(plots.index_bars, result.indices, evidence.varying)
     blocks.append(Plot(bars, "The parameters with the largest indices, with 95 % intervals."))
-    totals = result.total.loc[result.ranking.index, list(evidence.varying)].round(3)
-    blocks.append(Table(totals, f"Total indices ({result.domain}), the largest first."))
     leading = result.ranking.index[:_MOST_PARAMETERS]
     caption = f"Total indices ({result.domain}{', extrapolated' * evidence.extrapolated})"
     if len(leading) < len(result.ranking):
