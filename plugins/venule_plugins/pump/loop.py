@@ -50,13 +50,15 @@ def pump_loop(
         raise vn.InputError(f"fixed_speed must be {SLOWEST:g} to {FASTEST:g}, not {fixed_speed:g}")
     _check(estimator.card)
     generator, parts, flagged = stream(seed, _NEW_PATIENTS), [], []
+    # A doubtful unit then shows as flags, and not as a request for an option that this study lacks.
+    as_they_are = {one.name: 1.0 for one in estimator.card.inputs if not one.unit}
     groups = draw(patients, model, generator)
     speed = fixed = np.full(patients, fixed_speed)
     for activity, group in groups.items():
         for _ in range(corrections):
             measured = measure(group.at(speed), noise, generator)
             measured.attrs["units"] = INPUTS
-            answer = vn.predict(estimator, measured)
+            answer = vn.predict(estimator, measured, units=as_they_are)
             predicted = answer["prediction"].to_numpy()
             flagged.append((answer["flags"] != "").mean())
             speed = np.where(np.isnan(predicted), speed, predicted.clip(SLOWEST, FASTEST))
