@@ -116,7 +116,8 @@ def _data(evidence: Evidence) -> Iterator[_Block]:
     if several:
         yield Plot(
             partial(plots.residuals, evidence),
-            "The residuals of all patients. A pattern that they share is the model's error.",
+            "The residuals of all patients, but for any far beyond the rest. A pattern that they "
+            "share is the model's error.",
         )
 
 
@@ -174,7 +175,7 @@ def _convergence(result: "Calibration", evidence: Evidence) -> Iterator[_Block]:
     yield Plot(
         partial(plots.convergence, evidence),
         f"The optimizer's progress on the {evidence.problem.loss.name} loss. A line that ends "
-        "above 1 stopped short, and the fit was improved afterwards. With the tests of the "
+        "above 1 was taken the rest of the way by the final polish. With the tests of the "
         f"intervals, the study took {counted(result.evaluations, 'model run')}{each}.",
     )
 
@@ -188,6 +189,7 @@ def _held(result: "Calibration") -> Iterator[_Block]:
     }
     if rows:
         table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["parameter", "role"])
+        table = table if table["unit"].any() else table.drop(columns="unit")
         yield Table(
             table.sort_index(level="role", ascending=False, sort_remaining=False, kind="stable")
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from scipy import special
@@ -20,6 +20,8 @@ _MOST_NAMED = 4
 _WRAPPERS = ("FunctionModel", "CurveModel")  # names that mean nothing to a reader
 _NEARLY_ALL = 0.9
 _LEAST_COVERAGE = 0.9
+# The shares of a cohort up to which a note is no more than chance, and stays in the rows.
+_BY_CHANCE = {verdict.CORRELATED: 0.03, verdict.GROWING: 0.15}
 
 
 def answer(result: "Calibration", evidence: Evidence) -> str:
@@ -104,8 +106,8 @@ def _failures(result: "Calibration", evidence: Evidence) -> Iterator[str]:
         label, first = failed[0]
         ids = _some(str(label) for label, _ in failed)
         cause = first.notes[0].strip().splitlines()[0]
-        count = counted(len(failed), "patient")
-        yield f"{count} could not be fitted ({ids}). For {label}: {cause}."
+        which = f". For {label}" if len(failed) > 1 else ""
+        yield f"{counted(len(failed), 'patient')} could not be fitted ({ids}){which}: {cause}."
     if poor := int((result.status == verdict.POOR).sum()):
         clock = ", the time shift" if evidence.problem.model.periodic else ""
         outputs = Counter(name for one in evidence.verdicts for name in one.missed)
@@ -123,8 +125,7 @@ def _failures(result: "Calibration", evidence: Evidence) -> Iterator[str]:
 
 
 def _doubts(result: "Calibration", evidence: Evidence) -> Iterator[str]:
-    groups = Counter(group for groups in result.trade_offs for group in groups)
-    if groups:
+    if groups := _trade_offs(result.trade_offs):
         several = len(evidence.ids) > 1
         parts = [
             f"{listed(group)} trade off" + f" in {counted(count, 'patient')}" * several
@@ -159,11 +160,20 @@ def _doubts(result: "Calibration", evidence: Evidence) -> Iterator[str]:
         verdict.IMPLAUSIBLE_FIT: "breaks a rule of the model's plausibility screen.",
     }
     for note, sentence in sentences.items():
-        if count := sum(any(n.startswith(note) for n in one.notes) for one in evidence.verdicts):
+        count = sum(any(n.startswith(note) for n in one.notes) for one in evidence.verdicts)
+        if count > _BY_CHANCE.get(note, 0) * len(evidence.verdicts):
             yield f"{_whose(count, evidence)} {sentence}"
     notes = (one.patient.notes for one in evidence.verdicts if one.patient)
     if trimmed := sum(any(not note.startswith(verdict.RECUT) for note in some) for some in notes):
         yield f"{_whose(trimmed, evidence)} leaves out some of the data; the notes say which."
+
+
+def _trade_offs(patients: Iterable[Sequence[tuple[str, ...]]]) -> Counter[tuple[str, ...]]:
+    """The patients in whom each group trades off, or a part of it. Such parts are not listed."""
+    counts = Counter(group for groups in patients for group in groups)
+    common = sorted((group for group, _ in counts.most_common(_MOST_NAMED)), key=len, reverse=True)
+    whole = {group: next((c for c in common if set(group) <= set(c)), group) for group in counts}
+    return Counter(group for groups in patients for group in sorted({whole[g] for g in groups}))
 
 
 def _coverage(result: "Calibration") -> Iterator[str]:

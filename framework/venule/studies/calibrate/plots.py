@@ -65,6 +65,8 @@ def residuals(evidence: Evidence) -> "Figure":
         x, y = _joined(traces, "times" if timed else "fitted", "residuals")
         _dots(axes, x, y, BLUE)
         axes.axhline(0, color=GREY, linewidth=0.8)
+        if 0 < (reach := 3 * np.quantile(np.abs(y), 0.99)) < np.abs(y).max():
+            axes.set_ylim(-reach, reach)
         unit = evidence.layout.measured[name].unit
         across = _time(evidence) if timed else with_unit("fitted", unit)
         label(axes, across, with_unit("measured − fitted", unit), short(name))
@@ -77,9 +79,9 @@ def convergence(evidence: Evidence) -> "Figure":
     courses = [one.progress for one in evidence.verdicts if one.estimates][:MOST_LINES]
     for runs, losses in courses:
         axes.step(runs, losses, where="post", color=BLUE, alpha=max(len(courses) ** -0.5, 0.2))
-    axes.set_yscale("log")
+    axes.set(xscale="log", yscale="log")
     axes.set_ylim(0.8, max(axes.get_ylim()[1], 12))
-    _plain_ticks(axes.yaxis)
+    _plain_ticks(axes.xaxis, axes.yaxis)
     label(axes, "model runs", "best loss / final loss")
     return figure
 
@@ -153,7 +155,7 @@ def _flagged(axes: "Axes", x: Any, rows: pd.DataFrame) -> None:
 def _dots(axes: "Axes", x: Any, y: Any, colour: str, marker: str = "o", among: int = 0) -> None:
     count, every = max(len(x), among, 1), slice(None, None, 1 + len(x) // _MOST_DOTS)
     size, alpha = np.clip(20 / count**0.4, 1, 4.5), np.clip(30 / count**0.5, 0.2, 1)
-    size = size if marker == "o" else max(1.5 * size, 4)  # a cross needs room to show its shape
+    size = size if marker == "o" else 1.5 * size  # a cross needs room to show its shape
     axes.plot(
         x[every], y[every], marker, color=colour, markersize=size, markeredgewidth=0, alpha=alpha
     )

@@ -23,6 +23,7 @@ from venule.studies.requests import read_names, read_times
 ID = "patient"
 _COHORT_STREAM, _TWIN_STREAM = 3, 4
 _DRAWS, _ROUNDS = 16, 16
+_MOST_ROWS = 20_000_000
 
 
 @final
@@ -63,6 +64,12 @@ def simulate_table(
         raise InputError("a simulated cohort needs outputs, and the noise of each")
     signals = tuple(name for name in names if name in outputs.signals)
     times = read_times(wanted.times)
+    rows = count * (1 if not signals else points if times is None else times.shape[-1])
+    if rows > _MOST_ROWS:
+        raise InputError(
+            f"the simulated table would have {rows:,} rows; the most is {_MOST_ROWS:,}, "
+            "so ask for fewer patients or points"
+        )
     tables, truths = [], []
     for number in range(1, count + 1):
         generator = stream(seed, _COHORT_STREAM, number)

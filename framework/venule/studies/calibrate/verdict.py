@@ -29,7 +29,8 @@ EVEN_NOISE = "noise is taken to be the same share of each output"
 STARVED = "the budget cut short the search for other fits"
 IMPLAUSIBLE_FIT = "the fit breaks the model's screen"
 
-MOST_VALUES = 50_000
+MOST_VALUES, _MOST_UNKNOWNS = 50_000, 200
+_MOST_SLOPES = 40_000_000  # values × unknowns²: the end of each interval has its own Jacobian
 FIT_STREAM = 1
 _SURPRISING = 1e-3
 _GROSS = 0.15  # the share of an output's size, or of a signal's variation, that is no noise
@@ -74,12 +75,7 @@ def judge(problem: Problem, layout: Layout | None, seed: int, patient: Patient) 
     """Fit a patient and say what can be trusted. Units are checked if there is a ``layout``."""
     generator, misfit = stream(seed, FIT_STREAM, label_key(patient.id)), None
     try:
-        if not problem.unknowns(patient):
-            raise Unusable("every parameter to fit is known, so there is nothing to do", NO_DATA)
-        if len(patient.values) > MOST_VALUES:
-            raise Unusable(
-                f"{len(patient.values):,} values; the most is {MOST_VALUES:,}, so thin them"
-            )
+        _check_size(len(problem.unknowns(patient)), len(patient.values))
         if layout:
             plausibility.check_known(patient, problem.model)
         misfit = Misfit(problem, patient, generator)
@@ -93,6 +89,18 @@ def judge(problem: Problem, layout: Layout | None, seed: int, patient: Patient) 
     except Exception as error:  # a plugin's fault with this patient must not cost the others
         status, cause = FAILED, blame.cause(error)
     return Verdict(status, [cause], patient, misfit.runs if misfit else 0)
+
+
+def _check_size(unknowns: int, values: int) -> None:
+    if not unknowns:
+        raise Unusable("every parameter to fit is known, so there is nothing to do", NO_DATA)
+    if unknowns > _MOST_UNKNOWNS:
+        raise Unusable(
+            f"{unknowns:,} parameters to fit; the most is {_MOST_UNKNOWNS}, so fix some of them"
+        )
+    if values > (most := min(MOST_VALUES, _MOST_SLOPES // unknowns**2)):
+        among = f" for {unknowns} parameters" if most < MOST_VALUES else ""
+        raise Unusable(f"{values:,} values; the most{among} is {most:,}, so thin them")
 
 
 def _conclude(best: Fit, layout: Layout | None) -> Verdict:

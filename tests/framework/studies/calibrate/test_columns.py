@@ -76,3 +76,13 @@ def test_intervals_allow_for_noise_that_grows_with_the_value():
     fit = vn.calibrate(elimination(vectorized=True), table | {"y": levels.ravel()}, patient="id")
     assert ((fit.low < [3, 0.25]) & (fit.high > [3, 0.25])).mean().min() >= 0.85
     assert "grow with the value" in " ".join(fit.cautions)
+
+
+@pytest.mark.parametrize(
+    ("unknowns", "values", "message"),
+    [(201, 5, "the most is 200"), (100, 4001, "the most for 100 parameters is 4,000")],
+)
+def test_a_fit_past_the_limits_is_refused(unknowns, values, message):
+    model = vn.CurveModel(lambda t, **p: t, {f"p{j}": (0, 1) for j in range(unknowns)})
+    with pytest.raises(InputError, match=message):
+        vn.calibrate(model, {"time": np.arange(values), "y": np.ones(values)})
