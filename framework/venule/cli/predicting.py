@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import tempfile
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from venule.display.sheets import csv_parts
 from venule.errors import InputError
 from venule.experiment.settings import Setting
 from venule.prediction import Predictor, load_predictor, predict
+from venule.prediction.applying import UNSETTLED
 from venule.prediction.saving import saved_file
 from venule.tables import TableFile
 from venule.wording import counted, numbered_names, percent
@@ -67,7 +69,9 @@ def predict_file(
             scored = validate(predictor, file, **hints, level=level, patient=order.patient)
             result, lines = scored.predictions, [repr(scored)]
         else:
-            result = predict(predictor, file, **hints, level=level)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", UNSETTLED)  # it is printed with the reading
+                result = predict(predictor, file, **hints, level=level)
             lines = _account(predictor, result, level)
     if target is None:
         sys.stdout.buffer.writelines(csv_parts(result))
@@ -163,10 +167,12 @@ def _write(result: pd.DataFrame, target: Path) -> None:
 
 
 def _account(predictor: Predictor, result: pd.DataFrame, level: float) -> list[str]:
-    card = predictor.card
+    card, count = predictor.card, int(result["prediction"].notna().sum())
+    if not count:
+        return []
     sure = "The plausible classes" if card.classes else "The intervals"
     return [
-        f'Predicted "{card.target}" for {counted(len(result), "row")} with {card.method}, which '
+        f'Predicted "{card.target}" for {counted(count, "row")} with {card.method}, which '
         f"scored {card.performance}.",
         f"{sure} should cover {percent(level)} of patients like those, on unflagged rows.",
         *(f"Caution: {caution}" for caution in card.cautions),

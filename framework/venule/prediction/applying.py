@@ -1,18 +1,22 @@
 """Apply a predictor to a table whose columns may have other names, another order or units."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 import pandas as pd
 
+from venule.errors import VenuleWarning
 from venule.prediction.identifiers import names_identifiers
 from venule.prediction.matching import Hints, Matched, match
 from venule.prediction.predictor import Card, Predictor
 from venule.prediction.saving import load_predictor
 from venule.tables import TableFile, TableLike, as_table, find_column
 from venule.tables.access import is_file
+
+UNSETTLED = "No row is predicted until this is settled:"
 
 
 def predict(
@@ -42,14 +46,20 @@ def predict(
     Returns:
         A row for each row: the ids, ``prediction``, then ``lower`` and ``upper``, or each class's
         probability and the ``plausible`` classes, then ``flags``. ``attrs["reading"]`` tells
-        which units were converted or assumed.
+        which units were converted or assumed. If a whole column looks rescaled or recoded, every
+        row is flagged and has no prediction, and a warning gives the option that settles it.
     """
     predictor = saved if isinstance(saved, Predictor) else load_predictor(saved)
     card, frame = predictor.card, as_table(table)
     hints = Hints(columns or {}, units or {}, categories or {})
     matched = match(card.inputs, card.aliases, frame, hints)
     level = predictor.default_level if level is None else level
-    return answer_table(predictor, table, frame, matched, keep, level)
+    result = answer_table(predictor, table, frame, matched, keep, level)
+    if matched.suspected:
+        question = "\n".join([UNSETTLED, *matched.suspected.values()])
+        result.attrs["reading"].append(question)
+        warnings.warn(question, VenuleWarning, stacklevel=2)
+    return result
 
 
 def answer_table(
@@ -62,10 +72,11 @@ def answer_table(
 ) -> pd.DataFrame:
     """What `predict` returns, once ``table`` has been read into ``frame`` and matched."""
     carried = _carried(predictor.card, table, frame, list(matched.sources.values()), keep)
-    answer = predictor.answer(matched.values[[one.name for one in predictor.card.inputs]], level)
+    inputs = matched.values[[one.name for one in predictor.card.inputs]]
+    answer = predictor.answer(inputs, level, matched.suspected)
     carried = carried.rename(columns={name: f"{name} (given)" for name in answer})
     result = pd.concat([carried, answer], axis=1)
-    result.attrs = {"reading": matched.notes}
+    result.attrs = {"reading": list(matched.notes)}
     return result
 
 

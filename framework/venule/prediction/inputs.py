@@ -87,8 +87,13 @@ class Input:
         codes = sorted(values) if len(values) == 2 and values <= _CODES and not unit else []
         return cls(str(column.name), unit, spread=tuple(spread), codes=tuple(codes))
 
-    def flags(self, column: "pd.Series[Any]") -> Iterator[tuple[str, Bools]]:
+    def flags(
+        self, column: "pd.Series[Any]", *, suspected: bool = False
+    ) -> Iterator[tuple[str, Bools]]:
         """Each kind of doubt about these values, with the rows that it applies to."""
+        if suspected:
+            yield UNSEEN if self.categories or self.codes else UNIT, np.ones(len(column), bool)
+            return
         given = column.notna().to_numpy()
         yield MISSING, ~given
         if self.spread is None:

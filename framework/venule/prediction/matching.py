@@ -1,5 +1,6 @@
 """Find a predictor's inputs in a table that has its own names, units and spellings."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -14,7 +15,7 @@ from venule.estimation.columns import bare
 from venule.prediction.identifiers import names_identifiers, words
 from venule.prediction.inputs import Input, read_categories, read_numbers
 from venule.prediction.recoding import recoded
-from venule.prediction.remedies import option
+from venule.prediction.remedies import Suspected, option
 from venule.prediction.scaling import Scaling
 from venule.tables import find_column, place, unit_of
 from venule.tables.headings import split_heading
@@ -45,11 +46,15 @@ class Hints:
 @final
 @attrs.frozen(eq=False)
 class Matched:
-    """The ``values`` as in training, the column of each, and ``notes`` on how they were read."""
+    """The ``values`` as in training, the column of each, and ``notes`` on how they were read.
+
+    ``suspected`` has, for each input that may mean something else, the question to settle.
+    """
 
     values: pd.DataFrame
     sources: Mapping[str, Any]
     notes: Sequence[str]
+    suspected: Mapping[str, str]
 
 
 def match(
@@ -66,11 +71,14 @@ def match(
     units, categories = (_by_input(given, spellings) for given in (hints.units, hints.categories))
     missing = [one for one in inputs if one.name not in sources]
     problems = [_missing(missing, frame, list(sources.values()))] if missing else []
-    values, converted, assumed = {}, [], []
+    values, suspected, converted, assumed = {}, {}, [], []
     for one in (one for one in inputs if one.name in sources):
         column, unit = sources[one.name], units.get(one.name)
         try:
             values[one.name], scale = _read(one, frame, column, unit, categories.get(one.name, {}))
+        except Suspected as error:
+            values[one.name], suspected[one.name] = math.nan, str(error)
+            continue
         except InputError as error:
             problems.append(str(error))
             continue
@@ -79,11 +87,12 @@ def match(
         elif one.unit and unit is None and not unit_of(frame, column):
             assumed.append(f"{column} in {one.unit}")
     if problems:
-        raise InputError("\n".join(problems))
+        raise InputError("\n".join([*problems, *suspected.values()]))
     notes = {"Converted": converted, "No unit is declared, so these are assumed": assumed}
     table = pd.DataFrame(values, frame.index, copy=False)
     table.attrs["units"] = {one.name: one.unit for one in inputs if one.unit}
-    return Matched(table, sources, [f"{k}: {'; '.join(v)}." for k, v in notes.items() if v])
+    told = [f"{heading}: {'; '.join(items)}." for heading, items in notes.items() if items]
+    return Matched(table, sources, told, suspected)
 
 
 def _by_input(given: Mapping[str, Any], spellings: Mapping[str, str]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A fitted estimator together with what is needed to use it safely."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, final
 
 import attrs
@@ -66,20 +66,25 @@ class Predictor:
         """90 %, or less if too few patients were held out for that."""
         return min(DEFAULT_LEVEL, self.card.margins.highest_level)
 
-    def answer(self, X: pd.DataFrame, level: float) -> pd.DataFrame:
-        """Predictions, their uncertainty and flags, from inputs that are named as in training."""
+    def answer(
+        self, X: pd.DataFrame, level: float, suspected: Collection[str] = ()
+    ) -> pd.DataFrame:
+        """Predictions, their uncertainty and flags, from inputs that are named as in training.
+
+        If any input is ``suspected`` of another unit or coding, no row gets a prediction.
+        """
         card, given = self.card, bare(X)
         card.margins.quantile(level)
         doubts = [
             (f"{one.name}: {doubt}", rows)
             for one in card.inputs
-            for doubt, rows in one.flags(given[one.name])
+            for doubt, rows in one.flags(given[one.name], suspected=one.name in suspected)
             if rows.any()
         ]
         flagged = np.zeros(len(X), dtype=bool)
         for _, rows in doubts:
             flagged |= rows
-        values = self._values(X, flagged)
+        values = self._values(X.mask(np.ones(X.shape, bool)) if suspected else X, flagged)
         if card.classes:
             columns = self._class_columns(values, level)
         else:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from venule.errors import InputError, unknown
+from venule.errors import unknown
 from venule.estimation import columns
 from venule.prediction.inputs import LEAST_FOR_A_SHIFT, Input
-from venule.prediction.remedies import option
+from venule.prediction.remedies import Suspected, option
 from venule.wording import listed
 
 _ANSWERS = {
@@ -25,7 +25,7 @@ def recoded(one: Input, column: "pd.Series[Any]", declared: Mapping[Any, Any]) -
     """The column with each value that means a training value replaced by that.
 
     ``declared`` maps the table's values to those of training, or to "" for missing. A column is
-    refused if new values seem to stand in for some of those of training.
+    `Suspected` if new values seem to stand in for some of those of training.
     """
     known = {columns.spelling(value): value for value in one.categories or one.codes}
     meanings: dict[str, Any] = {_plain(key): value for key, value in known.items()}
@@ -74,7 +74,7 @@ def _check(
     # Of two values, a known digit or letter may have changed its meaning, as from 0/1 to 1/2.
     asked = [key for key in counts.index if key in new or (len(known), len(key)) == (2, 1)]
     choices = one.categories or known
-    raise InputError(
+    raise Suspected(
         f"it has {listed(asked)}, and training had {listed(choices)}. Replace each VALUE with "
         "one of those, or with nothing for a missing value:\n  "
         + option("categories", {one.name: dict.fromkeys(asked, "VALUE")})

@@ -3,9 +3,16 @@
 import json
 import shlex
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, final
+
+from venule.errors import InputError
 
 _FLAGS = {"columns": "--column", "units": "--unit", "categories": "--category"}
+
+
+@final
+class Suspected(InputError):
+    """A column can be read, but its values look as if they meant something else in training."""
 
 
 def option(key: str, values: Mapping[str, Any]) -> str:

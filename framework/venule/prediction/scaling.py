@@ -13,7 +13,7 @@ from venule.contracts.arrays import Floats
 from venule.errors import InputError
 from venule.prediction.identifiers import words
 from venule.prediction.inputs import SHIFTED, Input
-from venule.prediction.remedies import option
+from venule.prediction.remedies import Suspected, option
 from venule.prediction.substances import molar_masses
 from venule.tables.headings import split_heading
 from venule.tables.units import factor
@@ -158,7 +158,7 @@ class Scaling:
             yield own or first, self.unit or second
             yield own or second, self.unit or first
 
-    def _doubt(self, readings: list[_Reading]) -> InputError:
+    def _doubt(self, readings: list[_Reading]) -> Suspected:
         middle = self.input.spread[2] if self.input.spread else math.nan
         lines = [
             f"its median is {np.nanmedian(self.values):.4g}, and that of training was "
@@ -169,7 +169,7 @@ class Scaling:
             what += "" if self.unit else f", and training was in {one.trained}"
             setting = one.own if self.unit and not one.substance else one.scale
             lines.append(f"  if it is {what}: {self._option(setting)}")
-        return InputError("\n".join([*lines, f"  if it is as in training: {self._option(1)}"]))
+        return Suspected("\n".join([*lines, f"  if it is as in training: {self._option(1)}"]))
 
     def _option(self, setting: str | float) -> str:
         short = float(f"{setting:.10g}") if isinstance(setting, float) else setting

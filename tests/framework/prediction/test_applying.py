@@ -72,11 +72,13 @@ def test_each_odd_row_is_flagged_and_spoils_no_other(predictor):
     assert result["prediction"][0] == pytest.approx(70, abs=2)
 
 
-def test_a_column_that_looks_rescaled_is_refused_or_flagged_on_every_row(predictor, new):
+def test_a_column_that_looks_rescaled_is_flagged_on_every_row(predictor, new):
     new["weight"] *= 2.2
     new.loc[0, "weight"] = 99
-    with pytest.raises(vn.InputError, match='--unit "weight=lb"'):
-        vn.predict(predictor, new)
+    with pytest.warns(vn.VenuleWarning, match='--unit "weight=lb"'):
+        withheld = vn.predict(predictor, new)
+    assert withheld["flags"].str.contains("weight: implausible, check the unit").all()
+    assert withheld[["prediction", "lower", "upper"]].isna().all(axis=None)
     flags = vn.predict(predictor, new, units={"weight": "kg"})["flags"]
     assert flags.str.contains("check the unit").all()
     new["weight"] *= 10  # no unit of mass explains this

@@ -63,7 +63,7 @@ def test_units_in_the_names_of_a_frame_are_converted(predictor, clean, other):
 
 
 @pytest.mark.parametrize("units_in_training", [True, False])
-def test_the_first_option_that_each_refusal_offers_is_right(
+def test_the_first_option_that_each_doubt_offers_is_right(
     units_in_training, first, clean, other, cli, tmp_path
 ):
     table = first.copy()
@@ -72,10 +72,10 @@ def test_the_first_option_that_each_refusal_offers_is_right(
     other.to_csv(tmp_path / "b.csv", index=False)
     command = ["predict", tmp_path, tmp_path / "b.csv", "--out", tmp_path / "p.csv"]
     command += [f"--column={name}={own}" for name, own in NAMES.items()]
-    refusal = cli(*command)
-    assert (refusal.status, (tmp_path / "p.csv").exists()) == (1, False)
-    offered = re.findall(r'add one of these\n.*: (--unit ".*?")', refusal.err)
-    assert cli(*command, *shlex.split(" ".join(offered))).status == 0
+    doubted = cli(*command)
+    assert pd.read_csv(tmp_path / "p.csv")["prediction"].isna().all()
+    offered = re.findall(r'add one of these\n.*: (--unit ".*?")', doubted.out)
+    assert cli(*command, "--overwrite", *shlex.split(" ".join(offered))).status == 0
     assert_as_clean(pd.read_csv(tmp_path / "p.csv"), tmp_path, clean)
 
 
@@ -95,8 +95,10 @@ def test_sicker_patients_without_units_are_not_taken_for_another_unit(predictor,
 
 def test_codes_need_their_meaning(first, predictor, clean):
     coded = clean.assign(sex=np.where(clean["sex"] == "female", 2, 1))
-    with pytest.raises(vn.InputError, match='--category "sex:1=VALUE" --category "sex:2=VALUE"'):
-        vn.predict(predictor, coded)
+    with pytest.warns(vn.VenuleWarning, match='--category "sex:1=VALUE" --category "sex:2=VALUE"'):
+        assert vn.predict(predictor, coded)["prediction"].isna().all()
+    with pytest.raises(vn.InputError, match="--category"):
+        vn.validate(predictor, coded)
     with pytest.raises(vn.InputError, match='did you mean "male"'):
         vn.predict(predictor, coded, categories={"sex": {1: "mael"}})
     meanings = {"sex": {1: "male", 2: "Female"}}
@@ -104,8 +106,10 @@ def test_codes_need_their_meaning(first, predictor, clean):
 
     binary = train(first.assign(sex=(first["sex"] == "male").astype(int)))
     for table in coded, clean:
-        with pytest.raises(vn.InputError, match="training had 0 and 1"):
-            vn.predict(binary, table)
+        with pytest.warns(vn.VenuleWarning, match="training had 0 and 1"):
+            assert set(vn.predict(binary, table)["flags"]) == {
+                "sex: unseen category; no prediction"
+            }
     found = vn.predict(binary, coded, categories={"sex": {1: 1, 2: 0}})
     assert_as_clean(found, predictor, clean)
 
