@@ -11,15 +11,13 @@ import pandas as pd
 import python_calamine as calamine
 
 from venule.errors import InputError
-from venule.tables import formats, limits
-from venule.tables.extent import check_extent
+from venule.tables import extent, formats, limits
 from venule.tables.grid import Column, Grid, is_value, make_row
 from venule.tables.headings import match
 from venule.tables.options import TableFile
 
 _ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _XLSX = {"xl/workbook.xml", "xl/_rels/workbook.xml.rels", formats.STYLES}
-_ODS = "content.xml"
 _NUMBERS = ("floating", "integer", "mixed-integer-float")
 
 
@@ -40,13 +38,15 @@ class Sheet:
             archive = zipfile.ZipFile(stream) if stream.read(len(_ZIP)) == _ZIP else None
             parts = {p.filename: p.file_size for p in archive.infolist()} if archive else {}
             limits.check_bytes(sum(parts.values()), "bytes once unpacked")
-            self.has_formats, has_merges = parts.keys() >= _XLSX, _ODS not in parts
+            self.has_formats, has_merges = parts.keys() >= _XLSX, extent.ODS_CONTENT not in parts
+            if archive and extent.ODS_CONTENT in parts:
+                extent.check_ods(archive)
             stream.seek(0)
             with calamine.CalamineWorkbook.from_filelike(stream) as book:
                 sheets = {}
                 for name in _names(book, options.sheet):
                     if archive and self.has_formats:
-                        check_extent(archive, name)
+                        extent.check_xlsx(archive, name)
                     sheets[name] = book.get_sheet_by_name(name, load_merged_cells=has_merges)
         sheet = _choose(sheets)
         self.sheet = sheet.name

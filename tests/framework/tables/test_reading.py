@@ -306,19 +306,23 @@ def test_percentages_and_padded_ids_are_read_as_they_are_shown(tmp_path):
 
 
 def test_an_open_document_sheet(tmp_path):
-    def write(heading):
+    def write(heading, gap=1):
         cell = '<table:table-cell office:value-type="{}" office:{}="{}"/>'.format
         cells = [cell("string", "string-value", heading), cell("percentage", "value", 0.55)]
-        rows = "".join(f"<table:table-row>{one}</table:table-row>" for one in cells)
+        empty = f'<table:table-row table:number-rows-repeated="{gap}"/>'
+        rows = empty.join(f"<table:table-row>{one}</table:table-row>" for one in cells)
+        sheet = f'<table:table xmlns:table="t" xmlns:office="o" table:name="a">{rows}</table:table>'
         with zipfile.ZipFile(tmp_path / "t.ods", "w") as book:
             book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
             book.writestr("META-INF/manifest.xml", "<manifest/>")
-            book.writestr("content.xml", f'<table:table table:name="a">{rows}</table:table>')
+            book.writestr("content.xml", sheet)
         return tmp_path / "t.ods"
 
     assert columns(vn.read_table(write("EF"))) == {"EF": [0.55]}
     with pytest.raises(vn.InputError, match=r"0\.55 may stand for 55 %"):
         vn.read_table(write("EF (%)"))
+    with pytest.raises(vn.InputError, match=r"row 9,000,002 and column A, .* stray"):
+        vn.read_table(write("EF", gap=9_000_000))
 
 
 def test_a_merged_id_belongs_to_each_of_its_rows(workbook):
