@@ -124,16 +124,14 @@ def pursue(points: Points, targets: Floats, start: Terms | None = None) -> Terms
     runs = len(points)
     variation = float(targets.var(axis=0).sum()) * runs
     rounds = stalls = 0
-    before = None
     while stalls < 2 and state.error > _EXACT * variation > 0:
         left = best.error / variation
-        wide = (rounds == 1 and left > _POOR) or (stalls > 0 and left > _GOOD)
+        if stalls and left <= _GOOD:
+            break  # only a wide search gains much after a stall, and a good fit does not need one
+        wide = (rounds == 1 and left > _POOR) or stalls > 0
         rounds += 1
         # Time grows with the square of the terms, so only a fit that needs them gets many.
         most = min(runs // 2, max(_ENOUGH_TERMS, runs // 8 if left > _GOOD else 0))
-        if (tried := (state.terms.tobytes(), wide, most)) == before:
-            break  # the last round changed nothing, and this one would repeat it
-        before = tried
         state = _improve(points, targets, state, wide, most, _EXACT * variation)
         stalls = 0 if state.error < _PROGRESS * best.error else stalls + 1
         if state.error < best.error:
