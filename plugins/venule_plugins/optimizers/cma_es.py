@@ -12,6 +12,9 @@ from venule_plugins.optimizers.parts.evolution import WIDE, evolve, usual_popula
 from venule_plugins.optimizers.parts.population import SIZE
 from venule_plugins.optimizers.parts.sampling import ranked
 
+# The package holds a matrix of up to 100 × 100 for every member.
+_FITS = validators.optional(validators.le(5000))
+
 
 @final
 @attrs.frozen
@@ -22,7 +25,7 @@ class CmaEs(Optimizer):
     standard deviation, as a share of each range. Above 100 dimensions the covariance is diagonal.
     """
 
-    population: int | None = attrs.field(default=None, validator=SIZE)
+    population: int | None = attrs.field(default=None, validator=[SIZE, _FITS])
     step: float = attrs.field(default=WIDE / 2, validator=[validators.gt(0), validators.le(1)])
 
     def minimize(self, objective: Objective, generator: np.random.Generator) -> None:

@@ -8,7 +8,7 @@ from venule import progress
 from venule.contracts.arrays import Bools, Floats
 from venule.contracts.surrogate import Outputs
 from venule.errors import RunError
-from venule.evaluation import FIRST_SLICE, is_typo, require_survivors, row_seeds
+from venule.evaluation import FIRST_SLICE, check_volume, is_typo, require_survivors, row_seeds
 from venule.studies.sensitivity.problem import Problem, Runs
 from venule.studies.tally import Tally
 from venule.wording import listed
@@ -69,6 +69,7 @@ class Ledger:
     def _run(self, values: Floats) -> Runs:
         runs = self._problem.run(values, row_seeds(self._generator, len(values)), self._advance)
         self.tally.add(runs.outcome)
+        check_volume(self._budget, sum(output[0].size for output in runs.outputs.values()))
         if room := _MOST_KEPT - len(self._seen):
             kept = runs.rows(np.flatnonzero(self._unrelated(values))[:room])
             self._kept.append(kept)

@@ -14,6 +14,8 @@ from venule.errors import InputError, unknown
 from venule.evaluation import evaluate, join
 from venule.studies.requests import read_fixed, read_mapping, read_names
 
+_MOST_VARIED = 2000
+
 
 @attrs.frozen(eq=False)
 class Runs:
@@ -139,6 +141,11 @@ def choose_parameters(
         names = tuple(name for name in row if name not in fixed)
     else:
         names = read_names("parameters", "parameter", parameters, row)
+    if len(names) > _MOST_VARIED:
+        raise InputError(
+            f"{len(names):,} parameters are varied, and the limit is {_MOST_VARIED:,}; name fewer "
+            "in parameters"
+        )
     if isinstance(parameters, Mapping):
         ranges = {**parameters, **ranges}
     for name in [*names, *ranges]:

@@ -268,3 +268,10 @@ def test_one_kind_of_failure_does_not_hide_where_another_lies():
 
     where = vn.sensitivity(vn.FunctionModel(function, SQUARE), budget=512).losses.reasons
     assert where.loc["not_finite", "commonest at"].startswith(("a above 0.79", "a above 0.8"))
+
+
+def test_a_study_too_large_to_hold_is_refused():
+    with pytest.raises(vn.InputError, match="the limit is 2,000"):
+        study(lambda **x: 0, {f"x{number}": (0, 1) for number in range(2001)})
+    with pytest.raises(vn.InputError, match="past the limit"):
+        study(lambda a, b: np.outer(a + b, np.ones(2000)), SQUARE, budget=10**6)
