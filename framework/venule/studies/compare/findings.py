@@ -13,7 +13,7 @@ from venule.studies.compare.indices import REPLICATES
 from venule.studies.compare.problems import CALIBRATION
 from venule.studies.compare.standings import BETTER, NOISE, TIED, UNTOLD
 from venule.studies.compare.statistics import LEVEL
-from venule.wording import counted
+from venule.wording import counted, listed
 
 if TYPE_CHECKING:
     from venule.studies.compare.result import Comparison
@@ -81,16 +81,21 @@ def _ranking(result: "Comparison", evidence: Evidence) -> Section:
     caption = "Critical-difference plot. No two methods beside one grey bar differ significantly."
     if not overall.enough:
         caption += f" With under {overall.needed} {evidence.block}s, none can."
-    medians = f"The {_spent(evidence)} used and the wall time are medians over the finished runs"
+    budgets = listed(f"{budget:,}" for budget in sorted(evidence.counted["budget"].unique()))
+    legend = (  # a caption that can stand alone in a paper
+        f"{headline.setting(evidence)}, at {budgets} {_spent(evidence)}. Rank 1 is best, and "
+        "verdicts are by Wilcoxon's test with Holm's correction. "
+        f"The {_spent(evidence)} used and the wall time are medians over the finished runs"
+    )
     if evidence.truths:
-        medians += " at the largest budget."
+        legend += " at the largest budget."
     else:
-        medians += (
+        legend += (
             ". A run reached the best if it tied with the optimum or, where that is unknown, with "
             "the lowest value that any method found; evaluations to best is the median of those."
         )
     plot = Plot(partial(plots.critical_difference, overall), caption)
-    return Section("Ranking", [text, Table(table, medians), plot])
+    return Section("Ranking", [text, Table(table, legend), plot])
 
 
 def _by_problem(result: "Comparison", evidence: Evidence) -> Section | None:

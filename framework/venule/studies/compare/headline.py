@@ -29,20 +29,20 @@ def some(names: Sequence[str]) -> str:
 def answer(evidence: Evidence) -> str:
     """Who leads, over whom, and where the user's own methods stand."""
     overall, problems = evidence.overall, evidence.problems
-    setting, field = _setting(evidence), counted(len(overall.order), evidence.field.kind)
+    where, field = setting(evidence), counted(len(overall.order), evidence.field.kind)
     if len(evidence.finishers) == 1:
         (only,) = evidence.finishers
-        return f"{setting}, only {only} finished a run, so there is nothing to compare."
+        return f"{where}, only {only} finished a run, so there is nothing to compare."
     leader, best = overall.order[0], overall.ranks.iloc[0]
     if len(overall.others(leader, TIED)) + 1 == len(overall.order):
         hint = "Harder problems or a smaller budget may part them."
-        return f"{setting}, the {field} tie. {_quickest(evidence, overall.order) or hint}"
+        return f"{where}, the {field} tie. {_quickest(evidence, overall.order) or hint}"
     leaders = [method for method in overall.order if overall.ranks[method] == best]
     rest = [method for method in overall.order if method not in leaders]
     verb = "has" if len(leaders) == 1 else "share"
-    sentences = [f"{setting}, {some(leaders)} {verb} the best mean rank of {field} ({best:.1f})."]
+    sentences = [f"{where}, {some(leaders)} {verb} the best mean rank of {field} ({best:.1f})."]
     if len(leaders) > 1 and rest and all(overall.others(one, BETTER) == rest for one in leaders):
-        sentences = [f"{setting}, {some(leaders)} tie, significantly ahead of {some(rest)}."]
+        sentences = [f"{where}, {some(leaders)} tie, significantly ahead of {some(rest)}."]
     elif overall.enough:
         sentences.append(_standing(overall, leader, "It" if len(leaders) == 1 else leader))
     else:
@@ -69,7 +69,8 @@ def answer(evidence: Evidence) -> str:
     return " ".join(sentences)
 
 
-def _setting(evidence: Evidence) -> str:
+def setting(evidence: Evidence) -> str:
+    """The problems and repeats, as the opening of a sentence."""
     problems, seeds, cohort = evidence.problems, evidence.counted["seed"].nunique(), evidence.cohort
     where = problems[0] if len(problems) == 1 else counted(len(problems), "problem")
     if evidence.block == "patient":

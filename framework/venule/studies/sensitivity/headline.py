@@ -23,16 +23,15 @@ _UNCHECKED = (
 
 
 def answer(result: "Sensitivity", evidence: Evidence) -> str:
-    """Which parameters matter in which population, and the subset if one was chosen."""
+    """The subset if one was chosen, and which parameters matter in which population."""
     if not evidence.varying:
         return "Every output is constant over these ranges, so there are no indices."
     sentences = (
         [f"The indices of {listed(evidence.doubts)} are untrusted."] if evidence.doubts else []
     )
-    sentences.append(_what_matters(result, evidence))
     if result.selection:
         sentences.append(result.selection.verdict)
-    return " ".join(sentences)
+    return " ".join([*sentences, _what_matters(result, evidence)])
 
 
 def _what_matters(result: "Sensitivity", evidence: Evidence) -> str:
@@ -94,10 +93,10 @@ def cautions(result: "Sensitivity", evidence: Evidence) -> list[str]:
             f"The {len(check.names)} parameters of {reference.source} reach r = {check.r:.2f} "
             f"on their worst output{published}."
         )
-    if result.losses.lost:
-        texts.append(_lost(result))
     if evidence.extrapolated:
         texts.append(f"The indices over the whole box are extrapolated. {_UNCHECKED}")
+    if result.losses.lost:
+        texts.append(_lost(result))
     if constant := [name for name in outputs if name not in evidence.varying]:
         texts.append(f"{listed(constant)}: constant over these ranges, so the indices are NaN.")
     texts += _grouped({name: outputs[name].remarks for name in evidence.varying})

@@ -257,7 +257,7 @@ def test_outputs_at_the_ends_of_the_floats(surrogate, size):
     sa = study(lambda a, b, c: size * (2 * a + 4 * b - 3), box, 2560, surrogate=surrogate)
     assert sa.total["y"].tolist() == pytest.approx([0.2, 0.8, 0], abs=0.02)
     assert sa.subset() == ["a", "b"]
-    assert sa.findings().answer.startswith("What matters most is b")
+    assert "What matters most is b" in sa.findings().answer
 
 
 def test_one_kind_of_failure_does_not_hide_where_another_lies():
