@@ -29,6 +29,7 @@ class _Origin:
     format: int = FORMAT
     versions: Mapping[str, str] = attrs.field(factory=dict)
     registry: Path | None = None
+    folder: Path | None = None
 
 
 @final
@@ -70,10 +71,11 @@ def opened(
         for draft in drafts:
             flags = {"seed": seed, "jobs": jobs}
             draft.keys |= {k: v for k, v in flags.items() if v is not None and draft.takes(k)}
-        steps = tuple(_check(d, drafts[:i], file.parent) for i, d in enumerate(drafts))
+        folder = origin.folder or file.parent
+        steps = tuple(_check(d, drafts[:i], folder) for i, d in enumerate(drafts))
         title = texts["title"] or file.stem
         registry = registry and registry.resolve()
-        yield Experiment(file.stem, title, texts["description"], steps, file.parent, registry)
+        yield Experiment(file.stem, title, texts["description"], steps, folder, registry)
 
 
 def _origin(table: object, folder: Path) -> _Origin:

@@ -12,6 +12,7 @@ import attrs
 
 from venule import options
 from venule.discovery import catalogue
+from venule.experiment.references import is_reference
 from venule.hints import Target
 from venule.toml_files import format_toml
 
@@ -96,6 +97,9 @@ class Experiment:
         origin: dict[str, Any] = {"format": FORMAT, "versions": versions()}
         if self.registry:
             origin["registry"] = str(self.registry)
+        waiting = (value for step in self.steps for value in step.waiting.values())
+        if not all(map(is_reference, waiting)):  # what stands beside one may be a relative path
+            origin["folder"] = str(self.folder.resolve())
         body = self.steps[0].table() if self._is_plain() else {"step": steps}
         document = {**_texts(self), **body, "venule": origin}
         text = format_toml(document)

@@ -8,6 +8,10 @@ from venule.contracts.findings import Result
 from venule.errors import InputError, unknown
 
 
+def is_reference(value: object) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("from"), str)
+
+
 def waits(value: object, earlier: Mapping[str, hints.Target]) -> bool:
     """Whether a value holds a reference. Each must name an export of an ``earlier`` step's study.
 
@@ -44,7 +48,7 @@ def _replace(value: object, take: Callable[[str, str], Any]) -> Any:
         return [_replace(item, take) for item in value]
     if not isinstance(value, dict):
         return value
-    if not isinstance(value.get("from"), str):
+    if not is_reference(value):
         return {key: _replace(item, take) for key, item in value.items()}
     step, _, name = value["from"].partition(".")
     if len(value) > 1 or not name:
