@@ -14,12 +14,11 @@ from scipy import optimize
 
 from venule.contracts.arrays import Floats
 from venule.contracts.model import Drive
-from venule.errors import VenuleError
 from venule.evaluation import label_key, stream
 from venule.studies.calibrate.columns import Layout
 from venule.studies.calibrate.descent import Descent
 from venule.studies.calibrate.fitting import least_budget
-from venule.studies.calibrate.misfit import Misfit
+from venule.studies.calibrate.misfit import SHIFT, Misfit
 from venule.studies.calibrate.noise import memory
 from venule.studies.calibrate.patient import Patient
 from venule.studies.calibrate.problem import Problem
@@ -29,7 +28,8 @@ _CLEARLY, _INTERVAL = 6.0, 4.0  # in loss
 _REACH = 0.3  # of the samples, by which a beat may be too long or too short
 _ALIKE, _MARKED = 0.5, 0.02  # shares of the variance of an overlap, and of the whole drive
 _LONGEST_OVERLAP = 2000
-_STEPS, _MOST_LENGTHS, _ROUGHNESS = 8, 12, 1e-5
+_STEPS, _TOLERANCE, _ROUGHNESS = 8, 0.01, 1e-5  # of a quick refit
+_MOST_LENGTHS = 12
 
 
 def judge_any_ending(
@@ -103,22 +103,17 @@ class _Profile:
         return (self.loss(worse) - self.loss(better)) / max(variance, 1e-12)
 
     def _refit(self, samples: float) -> Floats:
-        patient, generator = (
-            self._patient,
-            stream(self._seed, FIT_STREAM, label_key(self._patient.id)),
-        )
+        patient, given = self._patient, self._given
+        generator = stream(self._seed, FIT_STREAM, label_key(patient.id))
+        values = {SHIFT: given.shift} | {name: one.value for name, one in given.estimates.items()}
         try:
             misfit = Misfit(self._problem, _lengthened(patient, samples), generator)
-        except VenuleError:  # the model fails with a beat of this length
+            start = misfit.box.from_units(np.array([[values[name] for name in misfit.names]]))
+            found = Descent(misfit, given.noise, _ROUGHNESS, self.runs)(start, _STEPS, _TOLERANCE)
+        except Exception:  # a plugin's fault with a beat of this length must not cost the cohort
             return np.full(len(patient.values), np.nan)
-        known = {name: one.value for name, one in self._given.estimates.items()}
-        start = misfit.box.from_units(
-            np.array([[known.get(n, self._given.shift) for n in misfit.names]])
-        )
-        descend = Descent(misfit, self._given.noise, _ROUGHNESS, reserve=self.runs)
-        found = descend(start, _STEPS, 0.01).predictions[0]
         self.runs += misfit.runs
-        return np.asarray((patient.values - found) / self._given.noise)
+        return np.asarray((patient.values - found.predictions[0]) / given.noise)
 
 
 def _overlap(drive: Drive) -> int:

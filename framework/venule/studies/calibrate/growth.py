@@ -12,7 +12,7 @@ from venule.studies.calibrate.patient import rms
 
 _FLOORS = (0.1, 0.5)  # the noise that stays at a value of 0, beside that at a typical value
 _LEAST_SPARE = 4
-_LIKELIER = 1.0  # in log-likelihood
+_LIKELIER, _CONTRADICTS = 1.0, 1.92  # in log-likelihood; a stated noise yields at the 5 % level
 
 
 def variance_profile(noise: Noise, basis: Floats, residuals: Floats, sizes: Floats) -> Floats:
@@ -30,7 +30,7 @@ def variance_profile(noise: Noise, basis: Floats, residuals: Floats, sizes: Floa
         return profile
     basis, relative = basis[rows], sizes[rows] / rms(sizes[rows])
     best, even_level = _likelihood(profile, basis, squares)
-    best += _LIKELIER
+    best += _CONTRADICTS if noise.group.stated else _LIKELIER
     for floor in _FLOORS:
         shape = (relative**2 + floor**2) / (1 + floor**2)
         likelihood, level = _likelihood(shape, basis, squares)
