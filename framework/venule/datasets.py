@@ -12,9 +12,10 @@ from venule.discovery import catalogue
 from venule.errors import InputError, RunError
 from venule.hints import Component
 from venule.tables import TableFile, as_table
+from venule.wording import first_few
 
 SIMULATED = "These data are simulated. The results say nothing about real patients."
-_MOST_QUOTED = 5
+_MOST_QUOTED = 6
 
 
 def dataset(name: str, /, **options: Any) -> pd.DataFrame:
@@ -74,8 +75,6 @@ def data_cautions(frame: pd.DataFrame) -> list[str]:
     """What every report of this table must say about it."""
     notes = [str(note) for note in frame.attrs.get("notes", ())]
     if skipped := list(frame.attrs.get("skipped", ())):
-        more = f"; and {len(skipped) - _MOST_QUOTED:,} more" if len(skipped) > _MOST_QUOTED else ""
-        notes.append(
-            f"Skipped as titles, notes or totals: {'; '.join(skipped[:_MOST_QUOTED])}{more}."
-        )
+        quoted = first_few(skipped, _MOST_QUOTED, "and {} more")
+        notes.append(f"Skipped as titles, notes or totals: {'; '.join(quoted)}.")
     return [SIMULATED, *notes] if frame.attrs.get("simulated") else notes

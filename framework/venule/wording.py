@@ -1,13 +1,21 @@
 """Small pieces of the sentences and labels that studies write."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 
-def listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str], word: str = "and") -> str:
     """Join names as in "a, b and c"."""
     *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
+    return f"{', '.join(others)} {word} {last}" if others else last
+
+
+def first_few(names: Iterable[str], most: int, rest: str = "{} more") -> list[str]:
+    """At most ``most`` items. If there are more names, the last item is their count in ``rest``."""
+    every = list(names)
+    if len(every) > most:
+        every[most - 1 :] = [rest.format(f"{len(every) - most + 1:,}")]
+    return every
 
 
 def counted(count: int, noun: str) -> str:
@@ -32,7 +40,17 @@ def with_unit(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def numbered_names(stem: str) -> Iterator[str]:
+def for_terminal(answer: str, cautions: Iterable[str], *evidence: object) -> str:
+    """A result as it is printed: its answer, a line for each caution, and then its main table."""
+    return "\n".join([answer, *(f"! {text}" for text in cautions), *map(str, evidence)])
+
+
+def numbered_names(stem: str, between: str = "-") -> Iterator[str]:
     """The name, and then the same with -2, -3 and so on."""
     yield stem
-    yield from (f"{stem}-{number}" for number in itertools.count(2))
+    yield from (f"{stem}{between}{number}" for number in itertools.count(2))
+
+
+def free_name(stem: str, taken: Container[str], between: str = "-") -> str:
+    """The first of `numbered_names` that is not taken."""
+    return next(name for name in numbered_names(stem, between) if name not in taken)

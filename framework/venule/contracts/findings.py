@@ -11,7 +11,7 @@ import attrs
 
 from venule.display.shelves import Figures, Shelf
 from venule.errors import InputError
-from venule.wording import numbered_names
+from venule.wording import free_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,10 +96,10 @@ class Findings:
         """The sections' tables or plots, named after their titles: "lost-runs", "lost-runs-2"."""
         found: dict[str, Block] = {}
         for section in self.sections:
-            names = numbered_names("-".join(re.findall(r"\w+", section.title.lower())))
+            stem = "-".join(re.findall(r"\w+", section.title.lower()))
             for block in section.blocks:
                 if isinstance(block, kind):
-                    found[next(name for name in names if name not in found)] = block
+                    found[free_name(stem, found)] = block
         return found
 
 

@@ -12,7 +12,7 @@ from venule.experiment import Experiment, Finished, Step
 from venule.experiment.plan import Identity
 from venule.report import formats, writer
 from venule.report.folder import OutputFolder
-from venule.wording import numbered_names
+from venule.wording import free_name
 
 
 def write_report(
@@ -52,8 +52,8 @@ def _as_steps(results: object) -> list[Finished]:
                 f"not a {type(result).__name__}"
             )
         kind = type(result).__name__.lower()
-        names = numbered_names(re.sub(r"[^\w-]+", "-", str(title))[:24] or kind)
-        name = next(name for name in names if name not in steps)  # it becomes part of file names
+        # The name becomes part of file names.
+        name = free_name(re.sub(r"[^\w-]+", "-", str(title))[:24] or kind, steps)
         step = Step(name, str(title), "", name, kind, type(result), {}, {})
         steps[name] = Finished(step, result.findings(), result)
     return list(steps.values())

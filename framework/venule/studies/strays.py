@@ -4,9 +4,9 @@ import pandas as pd
 
 from venule.estimation.tails import ordinary_range
 from venule.tables import place
-from venule.wording import counted
+from venule.wording import first_few
 
-_MOST_COLUMNS = 3
+_MOST_COLUMNS = 4
 
 
 def strays(table: pd.DataFrame, values: pd.DataFrame) -> list[str]:
@@ -18,7 +18,6 @@ def strays(table: pd.DataFrame, values: pd.DataFrame) -> list[str]:
             more = f" and {len(far) - 1:,} more" if len(far) > 1 else ""
             where = place(table, int(far.index[0]), name)
             found.append(f"{far.iloc[0]:g} ({where}){more}, beside {low:g} to {high:g}")
-    if len(found) > _MOST_COLUMNS:
-        found[_MOST_COLUMNS:] = [f"some in {counted(len(found) - _MOST_COLUMNS, 'other column')}"]
+    found = first_few(found, _MOST_COLUMNS, "some in {} other columns")
     remedy = "They sway every result. If one is a slip or a code, empty its cell."
     return [f"Some values lie far from the rest: {'; '.join(found)}. {remedy}"] if found else []

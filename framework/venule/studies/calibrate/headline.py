@@ -11,7 +11,7 @@ from venule.studies.calibrate import verdict
 from venule.studies.calibrate.evidence import Evidence
 from venule.studies.calibrate.intervals import CONFIDENCE
 from venule.studies.calibrate.noise import ASSUMED
-from venule.wording import counted, listed, percent
+from venule.wording import counted, first_few, listed, percent
 
 if TYPE_CHECKING:
     from venule.studies.calibrate.result import Calibration
@@ -214,6 +214,4 @@ def _whose(count: int, evidence: Evidence) -> str:
 
 
 def _some(names: Iterable[str], word: str = "and", most: int = _MOST_NAMED) -> str:
-    every = list(names)
-    shown = every if len(every) <= most else [*every[: most - 1], f"{len(every) - most + 1:,} more"]
-    return f" {word} ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+    return listed(first_few(names, most), word)

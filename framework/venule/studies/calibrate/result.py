@@ -10,6 +10,7 @@ import pandas as pd
 from venule.contracts.findings import Findings, Result
 from venule.studies.calibrate import findings, headline, recovery
 from venule.studies.calibrate.evidence import Evidence
+from venule.wording import for_terminal
 
 
 @final
@@ -72,5 +73,5 @@ class Calibration(Result):
         return findings.describe(self, self._evidence)
 
     def __repr__(self) -> str:
-        lines = [headline.answer(self, self._evidence), *(f"! {text}" for text in self.cautions)]
-        return "\n".join([*lines, str(pd.concat([self.parameters, self.status], axis=1))])
+        table = pd.concat([self.parameters, self.status], axis=1)
+        return for_terminal(headline.answer(self, self._evidence), self.cautions, table)

@@ -7,7 +7,7 @@ from venule.studies.compare.evidence import Evidence
 from venule.studies.compare.indices import MARGIN
 from venule.studies.compare.standings import BETTER, NOISE, TIED, UNTOLD, WORSE, Standings
 from venule.studies.compare.trial import CRASHED, NO_RESULT, OVER_BUDGET, REFUSED, UNUSABLE
-from venule.wording import counted, listed
+from venule.wording import counted, first_few, listed
 
 _MOST_NAMED, _MOST_OWN = 6, 3
 _QUICKER = 1.5  # times fewer evaluations, to be worth a sentence
@@ -21,9 +21,7 @@ _FAILINGS = {
 
 def some(names: Sequence[str]) -> str:
     """The names, or the first few with the number of the rest."""
-    if len(names) <= _MOST_NAMED:
-        return listed(names)
-    return listed([*names[: _MOST_NAMED - 2], f"{len(names) - _MOST_NAMED + 2} others"])
+    return listed(first_few(names, _MOST_NAMED, "{} others"))
 
 
 def answer(evidence: Evidence) -> str:

@@ -39,9 +39,3 @@ def _shown(value: object) -> str:
     if isinstance(value, Mapping):
         return registry.label(value) if "use" in value else "{…}"
     return f"{value:.10g}" if isinstance(value, float) else hints.shown(value).strip('"')
-
-
-def unused(label: str, taken: Collection[str]) -> str:
-    """The label, with a number if it is taken."""
-    numbered = (f"{label} {number}" for number in range(2, len(taken) + 3))
-    return next(name for name in (label, *numbered) if name not in taken)

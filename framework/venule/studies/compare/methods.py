@@ -14,7 +14,8 @@ from venule.contracts.surrogate import Surrogate
 from venule.discovery import catalogue
 from venule.errors import InputError
 from venule.hints import Component
-from venule.studies.compare.labels import describe, unused
+from venule.studies.compare.labels import describe
+from venule.wording import free_name
 
 Kind: TypeAlias = Literal["optimizer", "surrogate"]
 BUILT_IN = "built-in"
@@ -60,7 +61,7 @@ def line_up(kind: Kind, given: object) -> Field:
     def add(label: str, spec: Any) -> str:
         made = make(spec)
         same = (name for name, other in methods.items() if _is_same(made, other))
-        label = next(same, "") or unused(label, methods)
+        label = next(same, "") or free_name(label, methods, " ")
         methods.setdefault(label, made)
         return label
 

@@ -17,12 +17,13 @@ from venule.registry import EstimatorLike, ModelLike
 from venule.studies.calibrate import calibrate
 from venule.studies.compare.borrowed import Fit, Tuning
 from venule.studies.compare.indices import Analysed
-from venule.studies.compare.labels import describe, unused
+from venule.studies.compare.labels import describe
 from venule.studies.compare.methods import Kind, first_claim, labelled
 from venule.studies.compare.objectives import Feature, Search
 from venule.studies.requests import read_drives, read_times
 from venule.studies.sensitivity.problem import Problem, choose_outputs, choose_parameters
 from venule.tables import find_column
+from venule.wording import free_name
 
 MOST_PROBLEMS = 200
 CALIBRATION = "the calibration"
@@ -173,7 +174,7 @@ def read_problems(kind: Kind, given: object) -> dict[str, Entered]:
             if (whole := repr((keys, budget))) in seen:
                 raise InputError(f"problems has {name} twice; for more runs on it, raise seeds")
             seen.add(whole)
-        label = unused(label or name, problems)
+        label = free_name(label or name, problems, " ")
         with blame.at(f'problem "{label}"'):
             made = _make(kind, task, options.read(_TASKS[task], keys, Path()))
         problems[label] = attrs.evolve(made, budget=budget)

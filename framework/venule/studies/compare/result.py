@@ -11,6 +11,7 @@ from venule.studies.compare import curves, findings, headline
 from venule.studies.compare.evidence import Evidence
 from venule.studies.compare.standings import WORSE
 from venule.studies.compare.trial import OK
+from venule.wording import for_terminal
 
 FAILED = "failed"
 
@@ -103,5 +104,4 @@ class Comparison(Result):
         return findings.describe(self, self._evidence)
 
     def __repr__(self) -> str:
-        lines = [self.answer, *(f"! {text}" for text in self.cautions)]
-        return "\n".join([*lines, self.ranking.round(3).to_string()])
+        return for_terminal(self.answer, self.cautions, self.ranking.round(3).to_string())

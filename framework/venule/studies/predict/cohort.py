@@ -18,7 +18,7 @@ from venule.studies.predict import leaks
 from venule.studies.predict.target import Target
 from venule.studies.strays import strays
 from venule.tables import find_column, place
-from venule.wording import counted, listed
+from venule.wording import counted, first_few, listed
 
 LEAST_PATIENTS = 6
 LEAST_PER_CLASS = 3  # patients
@@ -253,9 +253,8 @@ def _choose_inputs(
 
 def _gaps(X: pd.DataFrame) -> list[str]:
     gaps = X.isna().sum().sort_values(ascending=False, kind="stable")
-    worst = [f'"{name}" ({count:,})' for name, count in gaps.items() if count]
-    if len(worst) > 5:
-        worst[5:] = [counted(len(worst) - 5, "other column")]
+    each = (f'"{name}" ({count:,})' for name, count in gaps.items() if count)
+    worst = first_few(each, 6, "{} other columns")
     return [f"Input values are missing in {listed(worst)}."] if worst else []
 
 

@@ -25,7 +25,7 @@ from venule.studies.predict.metrics import METRICS, Cutoff, Scoring
 from venule.studies.predict.target import NO_CLASS
 from venule.studies.predict.uncertainty import Resampler
 from venule.tables import TableLike, as_table, find_column, place
-from venule.wording import counted, percent, with_unit
+from venule.wording import counted, for_terminal, percent, with_unit
 
 _SHORTFALL = 2  # standard errors by which coverage must miss its level to be pointed out
 
@@ -166,6 +166,5 @@ class ExternalScores(Result):
         return [*self._card.cautions, *found, *self._notes]
 
     def __repr__(self) -> str:
-        findings = self.findings()
-        doubts = (f"- {caution}" for caution in findings.cautions)
-        return "\n".join([findings.answer, *doubts, self._shown().rename_axis(None).to_string()])
+        found, table = self.findings(), self._shown().rename_axis(None)
+        return for_terminal(found.answer, found.cautions, table.to_string())

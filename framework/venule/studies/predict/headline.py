@@ -9,7 +9,7 @@ from venule.datasets import data_cautions
 from venule.studies.agreement import CONFIDENCE
 from venule.studies.predict.evidence import BETTER, WORSE, Evidence
 from venule.studies.predict.metrics import METRICS
-from venule.wording import counted, listed, percent
+from venule.wording import counted, first_few, listed, percent
 
 _MOST_NAMED = 3
 _FEW_PATIENTS = 30
@@ -75,9 +75,7 @@ def answer(evidence: Evidence) -> str:
 
 
 def _some(labels: Sequence[str]) -> str:
-    if len(labels) <= _MOST_NAMED:
-        return listed(labels)
-    return f"{labels[0]} and {len(labels) - 1} other methods"
+    return listed(first_few(labels, _MOST_NAMED, "{} other methods"))
 
 
 def _finds(evidence: Evidence) -> bool:

@@ -15,6 +15,7 @@ from venule.prediction.selection import Selection
 from venule.studies.predict.cohort import Cohort
 from venule.studies.predict.options import Importance
 from venule.tables import find_column
+from venule.wording import free_name
 
 CONSTANT, NUMBER_BASELINE, CLASS_BASELINE = BASELINES
 MOST_METHODS = 50
@@ -45,7 +46,7 @@ def resolve(estimators: Any) -> dict[str, Any]:
         raise InputError(f"there are {len(pairs)} estimators, and the limit is {MOST_METHODS}")
     resolved: dict[str, Any] = {}
     for label, spec in pairs:
-        resolved[_free(label, resolved)] = estimator = registry.estimator(spec)
+        resolved[free_name(label, resolved, " ")] = estimator = registry.estimator(spec)
         with blame.at(f'estimator "{label}"'):
             if not hasattr(estimator, "predict") or not hasattr(estimator, "__sklearn_tags__"):
                 raise InputError("it needs predict, and scikit-learn's BaseEstimator as a base")
@@ -59,11 +60,6 @@ def _label(spec: Any) -> str:
     options = spec if isinstance(spec, Mapping) else getattr(spec, "__dict__", {})
     inner = options.get("estimator")
     return registry.label(spec) + ("" if inner is None else f"({_label(inner)})")
-
-
-def _free(label: str, taken: Mapping[str, Any]) -> str:
-    numbered = (f"{label} {number}" for number in range(2, len(taken) + 3))
-    return label if label not in taken else next(name for name in numbered if name not in taken)
 
 
 def line_up(
@@ -93,11 +89,11 @@ def line_up(
     ):
         same = (m for m in methods.values() if m.inputs == cohort.inputs)
         if not any(_options(method.estimator) == _options(estimator) for method in same):
-            label = name if name not in methods else _free(f"{name} (baseline)", methods)
+            label = name if name not in methods else free_name(f"{name} (baseline)", methods, " ")
             methods[label] = Method(label, estimator, cohort.inputs, estimator is constant[1])
     chosen = examined(list(methods.values()), importance)
     for rule in importance.select:
-        label = _free(f"{chosen.label} + {rule}", methods)
+        label = free_name(f"{chosen.label} + {rule}", methods, " ")
         selection = Selection(chosen.estimator, rule, importance.step, seed)
         methods[label] = Method(label, selection, chosen.inputs)
     return list(methods.values())

@@ -21,6 +21,7 @@ from venule.studies.predict import findings, headline, tables
 from venule.studies.predict.evidence import Evidence
 from venule.studies.predict.fitting import found_in
 from venule.studies.predict.options import Reference
+from venule.wording import for_terminal
 
 
 @final
@@ -111,5 +112,4 @@ class Evaluation(Result):
         return findings.describe(self._evidence, self.predictor, self._axes, self._reference)
 
     def __repr__(self) -> str:
-        doubts = (f"- {caution}" for caution in self.cautions)
-        return "\n".join([headline.answer(self._evidence), *doubts, str(self.scores.round(3))])
+        return for_terminal(headline.answer(self._evidence), self.cautions, self.scores.round(3))

@@ -20,7 +20,7 @@ from venule.studies.sensitivity.options import Reference, SubsetRequest
 from venule.studies.sensitivity.predictor import Predictor
 from venule.studies.sensitivity.subset_check import SubsetCheck, Trials
 from venule.studies.sensitivity.subset_search import SubsetAnswer, find_subset
-from venule.wording import listed
+from venule.wording import for_terminal, listed
 
 _SEARCH_STREAM, _CHECK_STREAM = 3, 4
 _SUBSET_BUDGET = (2000, 100_000)
@@ -199,6 +199,7 @@ class Sensitivity(Result):
         return findings.describe(self, self._evidence)
 
     def __repr__(self) -> str:
-        table = self.total.loc[self.ranking.index].round(3)
-        lines = [headline.answer(self, self._evidence), *(f"! {text}" for text in self.cautions)]
-        return "\n".join([*lines, f"Total indices ({self.domain}):", str(table)])
+        answer, table = headline.answer(self, self._evidence), self.total.loc[self.ranking.index]
+        return for_terminal(
+            answer, self.cautions, f"Total indices ({self.domain}):", table.round(3)
+        )

@@ -17,6 +17,7 @@ from venule.studies.trajectories.evidence import Evidence
 from venule.studies.trajectories.options import Claim
 from venule.studies.trajectories.scoring import ALL, FOLLOW_UPS, coverage
 from venule.studies.trajectories.subgroups import profile
+from venule.wording import for_terminal
 
 
 @final
@@ -126,4 +127,4 @@ class Trajectories(Result):
 
     def __repr__(self) -> str:
         answer = headline.answer(self._evidence, self._traces)
-        return "\n".join([answer, *(f"! {text}" for text in self.cautions), str(self.scores)])
+        return for_terminal(answer, self.cautions, self.scores)

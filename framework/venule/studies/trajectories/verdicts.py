@@ -10,7 +10,7 @@ from venule.studies.trajectories.evidence import Evidence
 from venule.studies.trajectories.learning import CARRIED, CONSTANT, FORECAST
 from venule.studies.trajectories.scoring import BETTER, FOLLOW_UPS, NOISE, WORSE, coverage
 from venule.studies.trajectories.subgroups import STABLE
-from venule.wording import counted, listed, percent
+from venule.wording import counted, first_few, listed, percent
 
 _VERBS = {BETTER: "better than", WORSE: "worse than", NOISE: "within noise of"}
 _MOST_NAMED = 6
@@ -117,9 +117,7 @@ def treatments(evidence: Evidence) -> Iterator[str]:
             f"{' or '.join(tests['measure'][main].unique())}. That does not show that none acts."
         )
     else:
-        said = links(evidence, found)
-        if len(said) > _MOST_NAMED:
-            said[_MOST_NAMED - 1 :] = [f"there are {len(said) - _MOST_NAMED + 1} more"]
+        said = first_few(links(evidence, found), _MOST_NAMED, "there are {} more")
         yield f"{correction}, {'; '.join(said)}."
     asked = [one.name for one in evidence.request.treatments]
     if untested := [f'"{name}"' for name in asked if name not in set(tests["treatment"][main])]:
