@@ -40,7 +40,7 @@ def read(target: Target, values: Mapping[str, Any], folder: Path) -> dict[str, A
     return _read_all(_reader(folder, _instance), target, values)
 
 
-def read_value(key: str, value: Any, hint: Any, folder: Path) -> Any:
+def read_value(key: str, value: Any, hint: Any, folder: Path = Path()) -> Any:
     """Convert one value, or refuse it by its key."""
     return _reader(folder, _instance).read(key, value, hint)
 
@@ -104,6 +104,6 @@ def _survives(default: object, hint: Any) -> bool:
     """Whether a default means the same after a trip through a TOML file."""
     try:
         written = as_toml(default)
-        return bool(as_toml(read_value("", written, hint, Path())) == written)
+        return bool(as_toml(read_value("", written, hint)) == written)
     except (TypeError, VenuleError):
         return False

@@ -1,6 +1,6 @@
 """The one seam through which studies run models: limits, seeds, workers, failures and resume."""
 
-from venule.evaluation.budget import MAX_BUDGET, check_budget, check_count, check_volume
+from venule.evaluation.budget import MAX_BUDGET, check_budget, check_count, check_jobs, check_volume
 from venule.evaluation.failures import FIRST_SLICE, is_typo, join, require_survivors
 from venule.evaluation.rehearsal import rehearse
 from venule.evaluation.seeds import label_key, row_seeds, stream
@@ -13,6 +13,7 @@ __all__ = [
     "MAX_BUDGET",
     "check_budget",
     "check_count",
+    "check_jobs",
     "check_volume",
     "evaluate",
     "evaluate_here",

@@ -5,6 +5,7 @@ from numbers import Integral
 from venule.errors import InputError
 
 MAX_BUDGET = 10_000_000
+_MOST_JOBS = 1024
 _MOST_NUMBERS = 10**9  # 8 GB
 
 
@@ -19,6 +20,11 @@ def check_count(key: str, value: object, low: int, high: int) -> int:
 def check_budget(budget: object, key: str = "budget") -> int:
     """Return a number of model runs that a study may spend."""
     return check_count(key, budget, 1, MAX_BUDGET)
+
+
+def check_jobs(jobs: object) -> int | None:
+    """Return how many jobs may run at once, or None if that is left to Venule."""
+    return None if jobs is None else check_count("jobs", jobs, 1, _MOST_JOBS)
 
 
 def check_volume(runs: int, numbers: int) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from venule import progress
 from venule.contracts.arrays import Ints
 from venule.errors import RunError
-from venule.evaluation.budget import check_count
+from venule.evaluation.budget import check_jobs
 from venule.evaluation.crews import cores, one_thread
 from venule.evaluation.fingerprints import Fingerprints, Opaque
 from venule.evaluation.journal import as_stored
@@ -25,7 +25,6 @@ from venule.evaluation.session import Session, current_session, within
 from venule.evaluation.sharing import share
 from venule.evaluation.store import Shelf
 from venule.evaluation.watching import Trace, current_trace
-from venule.evaluation.workers import MAX_JOBS
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
@@ -61,8 +60,7 @@ def run_tasks(
     is reused, one task is done again, and the ``essence`` of its results must agree: leave timings
     out of that. ``crashed`` gives the result of a task that kills its process outside a model run.
     """
-    if jobs is not None:
-        jobs = check_count("jobs", jobs, 1, MAX_JOBS)
+    jobs = check_jobs(jobs)
     stop_if_rehearsing()
     session = current_session() or Session()
     if session.in_task or len(tasks) < 2:  # a lone task's model runs are kept and shared instead

@@ -11,7 +11,7 @@ from venule import progress
 from venule.contracts.arrays import Ints
 from venule.contracts.model import Batch, Model, Outcome
 from venule.errors import InputError, unknown
-from venule.evaluation.budget import check_count, check_volume
+from venule.evaluation.budget import check_jobs, check_volume
 from venule.evaluation.crews import Crew, Here, Threads, cores
 from venule.evaluation.failures import is_passing, join, lost_run, settle, take
 from venule.evaluation.rehearsal import stop_if_rehearsing
@@ -21,7 +21,6 @@ from venule.evaluation.sharing import PIECE_SECONDS, share
 from venule.evaluation.stored_runs import Keeper, pick, recall, request
 from venule.evaluation.watching import Trace, current_trace
 
-MAX_JOBS = 1024
 _CHUNKS_PER_JOB = 16  # enough to balance workers and to move a progress bar
 _LEAST_FOR_A_THREAD = 128  # rows
 _LARGEST_CHUNK = 8192  # rows; more fall out of the cache
@@ -45,9 +44,7 @@ def evaluate(
     """
     _check(model, batch)
     session = current_session() or Session()
-    if jobs is None:
-        jobs = cores() if model.threaded and not session.in_task else 1
-    jobs = check_count("jobs", jobs, 1, MAX_JOBS)
+    jobs = check_jobs(jobs) or (cores() if model.threaded and not session.in_task else 1)
     stop_if_rehearsing()
     return _evaluate(session, model, batch, jobs, advance)
 

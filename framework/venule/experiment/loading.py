@@ -87,7 +87,7 @@ def _origin(table: object, folder: Path) -> _Origin:
 
 
 def _text(table: Mapping[str, Any], key: str) -> str:
-    return str(options.read_value(key, table.get(key, ""), str, Path()))
+    return str(options.read_value(key, table.get(key, ""), str))
 
 
 def _split(

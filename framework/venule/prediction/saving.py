@@ -67,7 +67,7 @@ def load_predictor(path: str | os.PathLike[str]) -> Predictor:
         try:
             with zipfile.ZipFile(file) as archive:
                 document = read_index(archive, _CARD, FORMAT, _GIGABYTES)
-            card = options.read_value("card", document["card"], Card, Path())
+            card = options.read_value("card", document["card"], Card)
             estimator, stale = estimator_from(file.read_bytes())
         except VenuleError:
             raise

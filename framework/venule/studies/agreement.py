@@ -11,12 +11,12 @@ from scipy import special
 
 from venule.contracts.arrays import Floats
 from venule.figures import BLUE, GREY, RED, label, panels
+from venule.studies.significance import CONFIDENCE, t_test
 from venule.wording import with_unit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-CONFIDENCE = 0.95
 _MOST_DOTS = 1500
 _MOST_DRAWN = 8
 
@@ -87,7 +87,7 @@ class Agreement:
         difference = other / unit - truth / unit
         bias, reach = float(difference.mean()), 1.96 * float(difference.std(ddof=1))
         error = difference.mean(axis=1).std(ddof=1) / math.sqrt(len(truth))
-        p = 2 * special.stdtr(len(truth) - 1, -abs(bias) / error) if error else float(bias == 0)
+        p = t_test(bias, error, len(truth) - 1) if error else float(bias == 0)
         return {
             "bias": unit * bias,
             "lower limit": unit * (bias - reach),
@@ -118,9 +118,9 @@ def unit_deviations(values: Floats) -> Floats:
     return deviations / np.linalg.norm(deviations)
 
 
-def pairs_needed(r: float, confidence: float = CONFIDENCE) -> int:
+def pairs_needed(r: float) -> int:
     """The fewest pairs, all perfect, for which `Agreement.r_at_least` reaches ``r``."""
-    return max(3, math.ceil(math.log(1 - confidence) / (2 * math.log(r))))
+    return max(3, math.ceil(math.log(1 - CONFIDENCE) / (2 * math.log(r))))
 
 
 def agreement_table(

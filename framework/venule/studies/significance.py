@@ -1,10 +1,25 @@
-"""The correction that studies make when they test several hypotheses at once."""
+"""What the studies' intervals and tests share: the level, Student's t, and Holm's correction."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from scipy import special
 
 from venule.contracts.arrays import Floats
+
+CONFIDENCE = 0.95
+BETTER, WORSE, NOISE = "better", "worse", "within noise"
+
+
+def t_reach(freedom: Any) -> Any:
+    """How many standard errors an interval reaches to each side, for these degrees of freedom."""
+    return special.stdtrit(freedom, (1 + CONFIDENCE) / 2)
+
+
+def t_test(value: Any, error: Any, freedom: Any) -> Any:
+    """The two-sided P value of an estimate with this standard error, against a truth of 0."""
+    return 2 * special.stdtr(freedom, -np.abs(value) / error)
 
 
 def holm(p_values: Sequence[float]) -> Floats:

@@ -15,6 +15,7 @@ import attrs
 import numpy as np
 
 from venule.contracts.arrays import Floats
+from venule.errors import InputError
 from venule.studies.calibrate.descent import Descent, Ends
 from venule.studies.calibrate.linear import Linear, Slopes, differentiate, stencil_runs
 from venule.studies.calibrate.misfit import Misfit
@@ -23,6 +24,7 @@ from venule.studies.calibrate.rivals import TOLERANCE, find_rivals
 from venule.studies.calibrate.search import Search, only_noise_left
 from venule.studies.calibrate.survey import Survey, survey
 from venule.studies.calibrate.terms import in_order
+from venule.wording import listed
 
 _POLISH_STEPS, _POLISH_TOLERANCE = 40, 1e-4
 _REWEIGHTINGS = 5
@@ -33,6 +35,12 @@ _NO_RIVALS = Ends(np.empty((0, 0)), np.empty((0, 0)), np.empty(0), starved=False
 def least_budget(unknowns: int) -> int:
     """The fewest runs with which a fit and its Jacobian can be had, also with a time shift."""
     return 48 + 4 * stencil_runs(unknowns + 1)
+
+
+def check_enough(budget: int | None, names: Sequence[str], spent: int = 0) -> None:
+    """Refuse a budget that cannot fit these parameters once ``spent`` runs are gone."""
+    if budget is not None and budget < (least := least_budget(len(names)) + spent):
+        raise InputError(f"budget must be at least {least:,} to fit {listed(names)}")
 
 
 @final

@@ -9,8 +9,8 @@ from scipy import special
 
 from venule.studies.calibrate import verdict
 from venule.studies.calibrate.evidence import Evidence
-from venule.studies.calibrate.intervals import CONFIDENCE
 from venule.studies.calibrate.noise import ASSUMED
+from venule.studies.significance import CONFIDENCE
 from venule.wording import counted, first_few, listed, percent
 
 if TYPE_CHECKING:

@@ -10,7 +10,6 @@ from typing import final
 
 import attrs
 import numpy as np
-from scipy import special
 
 from venule.contracts.arrays import Bools, Floats
 from venule.contracts.distributions import Uniform
@@ -20,8 +19,7 @@ from venule.studies.calibrate.fitting import Fit
 from venule.studies.calibrate.growth import variance_profile
 from venule.studies.calibrate.linear import WIDEST, Linear, differentiate, stencil_runs
 from venule.studies.calibrate.noise import Noise
-
-CONFIDENCE = 0.95
+from venule.studies.significance import t_reach
 
 _ON_BOUND = (1e-5, 5e-3)  # in the box: always, and if the data cannot tell that distance
 _ELSEWHERE = 3  # half-widths beyond which a fit as good is another solution
@@ -121,7 +119,7 @@ def _linearise(fit: Fit) -> _Linearised:
         half = np.fmax(half, _half_widths(linear, fit.noises, variances)[0])
     if len(changes := shaken(fit.misfit, fit.point, fit.predictions)):
         moves = (changes * np.sqrt(curvature) / fit.scale) @ linear.influence.T
-        quantile = special.stdtrit(len(moves), (1 + CONFIDENCE) / 2)
+        quantile = t_reach(len(moves))
         half = np.hypot(half, quantile * np.sqrt((moves**2).mean(axis=0)))
     # At a bound the best point is not the best of the linear model, whose spread this is.
     weights = fit.misfit.problem.loss.weights(fit.residuals) / curvature
@@ -173,7 +171,7 @@ def _half_widths(
     shares /= np.where(variance > 0, variance, 1)
     # Welch and Satterthwaite's degrees of freedom of a sum of variances.
     doubt = (shares**2 / np.array([[one.freedom] for one in noises])).sum(axis=0)
-    quantile = special.stdtrit(1 / np.fmax(doubt, 1e-9), (1 + CONFIDENCE) / 2)
+    quantile = t_reach(1 / np.fmax(doubt, 1e-9))
     return quantile * np.sqrt(variance), shares[[one.guessed for one in noises]].sum(axis=0) > 0.1
 
 

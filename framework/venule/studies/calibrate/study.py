@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 import attrs
@@ -11,8 +10,7 @@ from venule import options, progress, registry
 from venule.contracts.model import Model
 from venule.datasets import DataLike, as_data, data_cautions
 from venule.errors import InputError, VenuleWarning, unknown
-from venule.evaluation import check_budget, check_count, stream
-from venule.evaluation.workers import MAX_JOBS
+from venule.evaluation import check_budget, check_count, check_jobs, stream
 from venule.registry import ModelLike, OptimizerLike
 from venule.studies.calibrate import arguments, running
 from venule.studies.calibrate.arguments import AUTO, WIDE
@@ -20,7 +18,7 @@ from venule.studies.calibrate.beats import averaged
 from venule.studies.calibrate.cohort import MOST_PATIENTS, Cohort, read_cohort
 from venule.studies.calibrate.columns import Description, Layout, read_layout
 from venule.studies.calibrate.evidence import Evidence
-from venule.studies.calibrate.fitting import least_budget
+from venule.studies.calibrate.fitting import check_enough
 from venule.studies.calibrate.losses import LossName, choose_loss
 from venule.studies.calibrate.patient import Patient
 from venule.studies.calibrate.problem import Problem
@@ -104,14 +102,14 @@ def calibrate(
     )
     budget = None if budget is None else check_budget(budget)
     recovery = check_count("recovery", recovery, 0, MOST_PATIENTS)
-    jobs = None if jobs is None else check_count("jobs", jobs, 1, MAX_JOBS)
+    jobs = check_jobs(jobs)
     stream(seed)
     if (data is None) == (simulated is None):
         raise InputError(
             "give either data, a table of measurements, or simulated, a cohort to make"
         )
     if simulated is not None:
-        simulated = options.read_value("simulated", simulated, Simulated, Path())
+        simulated = options.read_value("simulated", simulated, Simulated)
     if shift and not resolved.periodic:
         raise InputError("shift is for periodic models; make the offset a parameter of this one")
     said = Description(
@@ -152,8 +150,7 @@ def calibrate(
         problem = attrs.evolve(problem, fitted=tuple(dict.fromkeys([*selection.names, *blank])))
         if simulated:  # again, so that the parameters left out have their true values
             table, truths, layout, cohort = gather(problem)
-    if budget is not None and budget < (least := least_budget(len(problem.fitted)) + probes):
-        raise InputError(f"budget must be at least {least:,} to fit {listed(problem.fitted)}")
+    check_enough(budget, problem.fitted, probes)
     problem = attrs.evolve(problem, budget=budget and budget - probes)
 
     jobs = 1 if jobs is None and not resolved.threaded else jobs

@@ -11,8 +11,9 @@ from venule.studies.compare.curves import TARGETS
 from venule.studies.compare.evidence import Evidence
 from venule.studies.compare.indices import REPLICATES
 from venule.studies.compare.problems import CALIBRATION
-from venule.studies.compare.standings import BETTER, NOISE, TIED, UNTOLD
+from venule.studies.compare.standings import TIED, UNTOLD
 from venule.studies.compare.statistics import LEVEL
+from venule.studies.significance import BETTER, NOISE
 from venule.wording import counted, listed
 
 if TYPE_CHECKING:

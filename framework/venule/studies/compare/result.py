@@ -9,8 +9,8 @@ import pandas as pd
 from venule.contracts.findings import Findings, Result
 from venule.studies.compare import curves, findings, headline
 from venule.studies.compare.evidence import Evidence
-from venule.studies.compare.standings import WORSE
 from venule.studies.compare.trial import OK
+from venule.studies.significance import WORSE
 from venule.wording import for_terminal
 
 FAILED = "failed"

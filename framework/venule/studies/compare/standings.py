@@ -10,9 +10,9 @@ import pandas as pd
 from venule.contracts.arrays import Floats
 from venule.studies.compare import statistics
 from venule.studies.compare.statistics import LEVEL
-from venule.studies.significance import holm
+from venule.studies.significance import BETTER, NOISE, WORSE, holm
 
-BETTER, WORSE, NOISE, TIED, UNTOLD = "better", "worse", "within noise", "tied", "too few to tell"
+TIED, UNTOLD = "tied", "too few to tell"
 _OPPOSITE = {BETTER: WORSE, WORSE: BETTER}
 
 

@@ -10,9 +10,8 @@ import attrs
 from venule import blame, progress, registry
 from venule.discovery import catalogue
 from venule.errors import InputError
-from venule.evaluation import check_budget, check_count, rehearse, run_tasks, stream
+from venule.evaluation import check_budget, check_count, check_jobs, rehearse, run_tasks, stream
 from venule.evaluation.rehearsal import stop_if_rehearsing
-from venule.evaluation.workers import MAX_JOBS
 from venule.studies.compare import indices, tasks
 from venule.studies.compare.borrowed import Fit, Tuning
 from venule.studies.compare.evidence import Evidence, Key
@@ -90,7 +89,7 @@ def compare(
     budgets = {label: _budgets(one, budget) for label, one in entered.items()}
     usual = _SEEDS_FOR_MANY if len(entered) >= _MANY_PROBLEMS else _SEEDS_FOR_FEW
     repeats = check_count("seeds", usual if seeds is None else seeds, 1, _MOST_SEEDS)
-    jobs = None if jobs is None else check_count("jobs", jobs, 1, MAX_JOBS)
+    jobs = check_jobs(jobs)
     if reference_runs is not None:
         reference_runs = check_budget(reference_runs, "reference_runs")
     stream(seed)

@@ -11,7 +11,6 @@ import pandas as pd
 from venule import progress
 from venule.contracts.arrays import Floats
 from venule.errors import InputError
-from venule.studies.agreement import CONFIDENCE
 from venule.studies.predict.cohort import Cohort
 from venule.studies.predict.methods import Method, examined
 from venule.studies.predict.metrics import METRICS, Scoring
@@ -19,9 +18,7 @@ from venule.studies.predict.options import Importance
 from venule.studies.predict.trials import Bench, Trial
 from venule.studies.predict.uncertainty import Resampled, Resampler
 from venule.studies.predict.validation import Validation
-from venule.studies.significance import holm
-
-BETTER, WORSE, NOISE = "better", "worse", "within noise"
+from venule.studies.significance import BETTER, CONFIDENCE, NOISE, WORSE, holm
 
 
 @final

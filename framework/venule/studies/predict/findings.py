@@ -13,11 +13,12 @@ from venule.figures import COLOURS, ranges
 from venule.prediction import Predictor, saving
 from venule.studies.agreement import Agreement, draw_agreement
 from venule.studies.predict import headline, insides, plots, tables
-from venule.studies.predict.evidence import BETTER, Evidence
+from venule.studies.predict.evidence import Evidence
 from venule.studies.predict.headline import shown
 from venule.studies.predict.insides import Blocks
 from venule.studies.predict.metrics import METRICS, Scoring
 from venule.studies.predict.options import Reference
+from venule.studies.significance import BETTER
 from venule.wording import counted, listed, percent, with_unit
 
 _SHORT_UNIT = 6  # characters that fit on the axes of four plots in a row

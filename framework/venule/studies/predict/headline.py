@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from venule.datasets import data_cautions
-from venule.studies.agreement import CONFIDENCE
-from venule.studies.predict.evidence import BETTER, WORSE, Evidence
+from venule.studies.predict.evidence import Evidence
 from venule.studies.predict.metrics import METRICS
+from venule.studies.significance import BETTER, CONFIDENCE, WORSE
 from venule.wording import counted, first_few, listed, percent
 
 _MOST_NAMED = 3

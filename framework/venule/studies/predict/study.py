@@ -3,19 +3,18 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from venule import blame, options
+from venule import blame
 from venule.datasets import DataLike, as_data
 from venule.errors import InputError, VenuleWarning, unknown
-from venule.evaluation import check_count, stream
+from venule.evaluation import check_count, check_jobs, stream
 from venule.evaluation.rehearsal import stop_if_rehearsing
-from venule.evaluation.workers import MAX_JOBS
+from venule.options import read_value
 from venule.prediction.inputs import read_numbers
 from venule.prediction.predictor import Label
 from venule.registry import EstimatorLike
@@ -103,10 +102,10 @@ def evaluate(
         jobs: How many processes to use. By default every core, once that pays.
     """
     given = lining_up.resolve(estimators)
-    wishes = _read("importance", importance, Importance | None) or Importance()
-    published = _read("reference", reference, Reference | None)
-    only = _read("only", only or {}, Mapping[str, Sequence[str]])
-    workers = None if jobs is None else check_count("jobs", jobs, 1, MAX_JOBS)
+    wishes = read_value("importance", importance, Importance | None) or Importance()
+    published = read_value("reference", reference, Reference | None)
+    only = read_value("only", only or {}, Mapping[str, Sequence[str]])
+    workers = check_jobs(jobs)
     shuffles = check_count("shuffles", shuffles, 0, _MOST_SHUFFLES)
     generator = stream(seed, _FOLD_STREAM)
     _check_one_design(folds, repeats, split, test, site)
@@ -115,13 +114,13 @@ def evaluate(
 
     table = named(
         as_data(data),
-        _read("columns", columns or {}, Mapping[str, str]),
-        _read("units", units or {}, Mapping[str, str]),
+        read_value("columns", columns or {}, Mapping[str, str]),
+        read_value("units", units or {}, Mapping[str, str]),
     )
     outcome = read_target(
         table,
         find_column(table, target),
-        _read("task", task, Task | None),
+        read_value("task", task, Task | None),
         positive,
         for_classes=any(map(is_classifier, given.values())),
     )
@@ -131,7 +130,7 @@ def evaluate(
         outcome,
         inputs,
         [name for names in only.values() for name in names],
-        _read("patient", patient, str | Literal[False] | None),
+        read_value("patient", patient, str | Literal[False] | None),
         reserved,
     )
     if split is not None:
@@ -171,10 +170,6 @@ def evaluate(
     return Evaluation(gather(bench, request), axes, published)
 
 
-def _read(key: str, value: object, hint: Any) -> Any:
-    return options.read_value(key, value, hint, Path())
-
-
 def _check_one_design(
     folds: object, repeats: object, split: object, test: object, site: object
 ) -> None:
@@ -189,14 +184,14 @@ def _check_one_design(
 def _scoring(
     cohort: Cohort, validation: Validation, below: Any, above: Any, threshold: float
 ) -> Scoring:
-    if not 0 < _read("threshold", threshold, float) < 1:
+    if not 0 < read_value("threshold", threshold, float) < 1:
         raise InputError(f"threshold must be a probability between 0 and 1, not {threshold}")
     truth, cutoff = cohort.truth[validation.tested], None
     if below is not None or above is not None:
         key, value = ("below", below) if above is None else ("above", above)
         if cohort.classes or (below is not None and above is not None):
             raise InputError("a cut-off is either below or above, for a target that is a number")
-        cutoff = Cutoff(_read(key, value, float), key == "below")
+        cutoff = Cutoff(read_value(key, value, float), key == "below")
         if not math.isfinite(cutoff.value):
             raise InputError(f"{key} must be a finite number, not {value}")
     relative = bool(cohort.truth.min() > 0)

@@ -13,13 +13,12 @@ from typing import final
 import attrs
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from venule.contracts.arrays import Bools, Floats, Ints
 from venule.evaluation import stream
 from venule.prediction.answers import answered
-from venule.studies.agreement import CONFIDENCE
 from venule.studies.predict.metrics import METRICS, Scoring
+from venule.studies.significance import CONFIDENCE, t_reach, t_test
 
 _TAIL = (1 - CONFIDENCE) / 2
 _DRAWS, _FEWEST_DRAWS = 1000, 200
@@ -79,7 +78,7 @@ class Resampler:
             metric, count = METRICS[name], self._support(name, one.rows)
             value, error = self._estimate(one.scores[..., place], count)
             freedom = _freedom_of_squares(count) if name == "rmse" else count - 1
-            reach = error * float(special.stdtrit(freedom, 1 - _TAIL))
+            reach = error * float(t_reach(freedom))
             low, high = value - reach, value + reach
             if metric.is_share and count:
                 # Resampling cannot show a kind of patient that the sample missed altogether.
@@ -104,8 +103,8 @@ class Resampler:
         error = float(np.maximum(error, 1e-6 * abs(first.scores[0, 0, place]) + 1e-300))
         if METRICS[name].is_share and count:  # no share is known to better than one patient
             error = float(np.maximum(error, METRICS[name].high / count / 2))
-        reach = error * float(special.stdtrit(count - 1, 1 - _TAIL))
-        p = np.nan_to_num(2 * special.stdtr(count - 1, -abs(value) / error), nan=1.0)
+        reach = error * float(t_reach(count - 1))
+        p = np.nan_to_num(t_test(value, error, count - 1), nan=1.0)
         return {"difference": value, "low": value - reach, "high": value + reach, "p": float(p)}
 
     def _support(self, name: str, rows: Bools) -> int:

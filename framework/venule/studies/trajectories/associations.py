@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from venule.contracts.arrays import Bools, Floats, Ints
-from venule.studies.agreement import CONFIDENCE
-from venule.studies.significance import holm
+from venule.studies.significance import CONFIDENCE, NOISE, holm
 from venule.studies.trajectories.regression import regress, validated_r2
 from venule.studies.trajectories.traits import Treatment
 
 EVERYONE = "all"
-ASSOCIATED, NOISE = "associated", "within noise"
+ASSOCIATED = "associated"
 _FITTED = "fitted"
 _LEAST_IN_AN_ARM = 3
 _PATIENTS_PER_WEIGHT, _LEAST_PATIENTS = 3, 10

@@ -15,7 +15,7 @@ from venule.errors import InputError, RunError, unknown
 from venule.evaluation import check_budget, evaluate_here
 from venule.studies.calibrate import arguments
 from venule.studies.calibrate.descent import Descent
-from venule.studies.calibrate.fitting import Fit, fit, least_budget
+from venule.studies.calibrate.fitting import Fit, check_enough, fit
 from venule.studies.calibrate.linear import Linear
 from venule.studies.calibrate.losses import choose_loss
 from venule.studies.calibrate.misfit import Misfit
@@ -158,8 +158,7 @@ def model_curve(curve: Curve, visits: Visits) -> ModelCurve:
     if not names:
         raise InputError("no parameter is left to fit; take one out of fixed")
     budget = None if curve.budget is None else check_budget(curve.budget)
-    if budget is not None and budget < (least := least_budget(len(names))):
-        raise InputError(f"budget must be at least {least:,} to fit {listed(names)}")
+    check_enough(budget, names)
     problem = Problem(
         model,
         names,

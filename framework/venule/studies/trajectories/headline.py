@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 from itertools import pairwise
 
+from venule.studies.significance import BETTER
 from venule.studies.trajectories.associations import ASSOCIATED, EVERYONE
 from venule.studies.trajectories.correlation import PEARSON
 from venule.studies.trajectories.evidence import Evidence
 from venule.studies.trajectories.learning import CARRIED, CONSTANT, FORECAST
-from venule.studies.trajectories.scoring import BETTER, FOLLOW_UPS
+from venule.studies.trajectories.scoring import FOLLOW_UPS
 from venule.studies.trajectories.traces import POOLED, Trace, Traces, usual_end
 from venule.studies.trajectories.verdicts import amount, links, number
 from venule.wording import counted, listed

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from venule.contracts.arrays import Bools, Floats, Ints
-from venule.studies.agreement import CONFIDENCE
+from venule.studies.significance import t_reach, t_test
 
 _ROUND_OFF = 1e-9
 
@@ -54,8 +54,8 @@ def regress(given: Floats, outcome: Floats) -> Weights:
     errors = np.fmax(errors, _ROUND_OFF * errors[0])
     smaller = np.minimum(given.sum(axis=0), count - given.sum(axis=0))
     freedoms = np.array([np.full(len(value), freedom), np.clip(smaller - 1, 1, freedom)])
-    p = 2 * special.stdtr(freedoms, -np.abs(value) / errors)
-    half = (errors * special.stdtrit(freedoms, (1 + CONFIDENCE) / 2)).max(axis=0)
+    p = t_test(value, errors, freedoms)
+    half = (errors * t_reach(freedoms)).max(axis=0)
     return Weights(
         value,
         value - half,

@@ -9,16 +9,14 @@ import pandas as pd
 
 from venule.contracts.arrays import Bools
 from venule.contracts.estimator import Forecast
-from venule.studies.agreement import CONFIDENCE
 from venule.studies.predict.cohort import LEAST_PATIENTS
 from venule.studies.predict.metrics import Scoring
 from venule.studies.predict.uncertainty import Resampled, Resampler
-from venule.studies.significance import holm
+from venule.studies.significance import BETTER, CONFIDENCE, NOISE, WORSE, holm
 from venule.studies.trajectories.learning import CARRIED, CONSTANT, FORECAST, HeldOut, Plan
 from venule.studies.trajectories.visits import Course
 
 ALL, FOLLOW_UPS = "all visits", "follow-ups"
-BETTER, WORSE, NOISE = "better", "worse", "within noise"
 _ROUND_OFF = 1e-6  # of the values' spread; exact fits differ by this much, with a pattern
 _COMPARISON = ["visits", "difference", "low", "high", "p", "corrected_p", "finding"]
 

@@ -2,21 +2,20 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import is_regressor
 
-from venule import blame, options, registry
+from venule import blame, registry
 from venule.contracts.arrays import Ints
 from venule.contracts.estimator import Forecaster
 from venule.datasets import DataLike, as_data, data_cautions
 from venule.discovery import TRAJECTORY_DEFAULTS
 from venule.errors import InputError, VenuleWarning, unknown
-from venule.evaluation import check_count, stream
+from venule.evaluation import check_count, check_jobs, stream
 from venule.evaluation.rehearsal import stop_if_rehearsing
-from venule.evaluation.workers import MAX_JOBS
+from venule.options import read_value
 from venule.prediction.adapter import ready
 from venule.registry import EstimatorLike, ModelLike
 from venule.studies.predict.validation import MOST_FOLDS, random_folds, site_folds
@@ -80,28 +79,28 @@ def trajectories(
         jobs: How many processes to use. By default every core, once that pays.
     """
     generator = stream(seed, _FOLD_STREAM)
-    jobs = None if jobs is None else check_count("jobs", jobs, 1, MAX_JOBS)
-    claims = _read("claims", claims, Sequence[Claim])
-    if not 0 < _read("level", level, float) < 1:
+    jobs = check_jobs(jobs)
+    claims = read_value("claims", claims, Sequence[Claim])
+    if not 0 < read_value("level", level, float) < 1:
         raise InputError(f"level must be between 0 and 1, as in 0.95, not {level}")
     table = as_data(data)
     measures = [value, *read_names("others", "column", others, ())]
-    units = _read("units", units or {}, Mapping[str, str])
+    units = read_value("units", units or {}, Mapping[str, str])
     visits = read_visits(table, patient, time, measures, origin, units)
     cautions = list(visits.cautions)
 
     shapes = _shapes(curves, smoother, visits, seed)
     groupings = {}
-    for label, asked in _read("subgroups", subgroups or {}, Mapping[str, Subgroups]).items():
+    for label, asked in read_value("subgroups", subgroups or {}, Mapping[str, Subgroups]).items():
         with blame.at(f'subgroups "{label}"'):
             groupings[label] = _grouping(asked, shapes, visits, seed)
         cautions += groupings[label].features.cautions
     _check_labels([*shapes, *groupings])
     personal = None if forecaster is False else _forecaster(forecaster)
-    by_patient, folding = _folds(_read("folds", folds, int | str), visits, generator)
+    by_patient, folding = _folds(read_value("folds", folds, int | str), visits, generator)
     given: list[Treatment] = []
     summaries = {}
-    if wishes := _read("treatments", treatments, Treatments | None):
+    if wishes := read_value("treatments", treatments, Treatments | None):
         with blame.at("treatments"):
             given, notes = read_treatments(visits, wishes.columns)
             summaries = read_summaries(wishes.summaries)
@@ -117,10 +116,6 @@ def trajectories(
     return Trajectories(gather(request), claims)
 
 
-def _read(key: str, value: object, hint: Any) -> Any:
-    return options.read_value(key, value, hint, Path())
-
-
 def _estimator(spec: Any, role: str) -> tuple[str, Any]:
     if spec is None:
         return registry.default_estimator(role)
@@ -129,7 +124,7 @@ def _estimator(spec: Any, role: str) -> tuple[str, Any]:
 
 def _shapes(curves: Any, smoother: Any, visits: Visits, seed: int) -> dict[str, Shape]:
     """The pooled curves by label, with the smoother last."""
-    asked = _read("curves", curves, Mapping[str, Curve] | Sequence[ModelLike])
+    asked = read_value("curves", curves, Mapping[str, Curve] | Sequence[ModelLike])
     if isinstance(asked, Mapping):
         pairs = list(asked.items())
     else:

@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from venule.studies.significance import BETTER, NOISE, WORSE
 from venule.studies.trajectories.associations import ASSOCIATED, EVERYONE
 from venule.studies.trajectories.correlation import PEARSON, WITHIN
 from venule.studies.trajectories.evidence import Evidence
 from venule.studies.trajectories.learning import CARRIED, CONSTANT, FORECAST
-from venule.studies.trajectories.scoring import BETTER, FOLLOW_UPS, NOISE, WORSE, coverage
+from venule.studies.trajectories.scoring import FOLLOW_UPS, coverage
 from venule.studies.trajectories.subgroups import STABLE
 from venule.wording import counted, first_few, listed, percent
 
