@@ -21,6 +21,7 @@ import pluggy
 
 from venule import blame
 from venule.errors import InputError, unknown
+from venule.garbage import rare_collections
 from venule.hookspecs import Entry, Hooks
 from venule.toml_files import read_toml
 
@@ -58,6 +59,7 @@ class Offer:
     target: str
     summary: str
 
+    @rare_collections()
     def load(self) -> Callable[..., Any]:
         """Import the target."""
         with blame.at(f'{self.kind} "{self.name}" from {self.package} cannot be loaded'):

@@ -1,10 +1,8 @@
 """The files that hold a report's tables and figures."""
 
-import gc
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, final
 
 import attrs
@@ -13,6 +11,7 @@ from venule import blame, progress
 from venule.contracts.findings import Plot, Table
 from venule.display.sheets import as_csv
 from venule.experiment import Finished
+from venule.garbage import rare_collections
 from venule.wording import numbered_names
 
 if TYPE_CHECKING:
@@ -65,7 +64,7 @@ def gather(finished: Sequence[Finished], *, paper: bool) -> Exhibits:
                 links["CSV"] = exhibits.add(stem, "csv", table.to_csv())
         plots += [(f"figure-{step}{name}", p) for name, p in done.findings.named(Plot).items()]
     if plots:
-        with _rare_collections():
+        with rare_collections():
             _draw(exhibits, plots, paper)
     return exhibits
 
@@ -79,17 +78,6 @@ def _export(exhibits: Exhibits, finished: Sequence[Finished]) -> dict[str, "pd.D
             stem = name if givers[name] == 1 else f"{done.step.name}-{name}"
             exported[exhibits.add(stem, "csv", as_csv(frame))] = frame
     return exported
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Matplotlib makes so many objects that collecting garbage would take a fifth of its time."""
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 def _draw(exhibits: Exhibits, plots: Sequence[tuple[str, Plot]], paper: bool) -> None:
