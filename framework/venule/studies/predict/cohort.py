@@ -11,16 +11,21 @@ from venule.contracts.arrays import Floats, Ints
 from venule.errors import InputError
 from venule.estimation.columns import bare
 from venule.estimation.preparer import MOST_CATEGORIES
-from venule.prediction.identifiers import names_identifiers, names_patients
+from venule.prediction.identifiers import names_identifiers
 from venule.prediction.inputs import holds_text, read_categories, read_numbers
 from venule.prediction.predictor import Label
 from venule.studies.predict import leaks
+from venule.studies.predict.patients import (
+    LEAST_PATIENTS,
+    patient_numbers,
+    repeated_inputs,
+    unnamed_patients,
+)
 from venule.studies.predict.target import Target
 from venule.studies.strays import strays
 from venule.tables import find_column, place
 from venule.wording import counted, first_few, listed
 
-LEAST_PATIENTS = 6
 LEAST_PER_CLASS = 3  # patients
 
 
@@ -97,7 +102,7 @@ def read_cohort(
         cautions.append(f'Left out for having no "{target.name}": {counted(missing, "row")}.')
     ids = None if patient is None or patient is False else find_column(table, patient)
     if patient is None:
-        ids = _unnamed_patients(table, [target.name, *reserved], alarms, precautions)
+        ids = unnamed_patients(table, [target.name, *reserved], alarms, precautions)
     patients = np.arange(len(rows)) if ids is None else patient_numbers(table, ids, rows)
     _check_size(table, target, truth, patients)
 
@@ -125,7 +130,7 @@ def read_cohort(
     numbers |= {} if target.classes else {target.name: target.values}
     cautions += strays(table, pd.DataFrame(numbers).iloc[rows])
     if ids is None and patient is not False:
-        alarms += _twins(frame.iloc[rows])
+        alarms += repeated_inputs(frame.iloc[rows])
     frame.attrs = table.attrs
     return Cohort(
         table,
@@ -142,42 +147,6 @@ def read_cohort(
         tuple(alarms),
         tuple(precautions),
     )
-
-
-def _unnamed_patients(
-    table: pd.DataFrame, taken: list[Any], alarms: list[str], precautions: list[str]
-) -> Any:
-    """The column, if any, that repeats and whose name says that it holds patients."""
-    free = (name for name in table.columns.drop_duplicates(keep=False) if name not in taken)
-    cells = bare(table)
-    repeating = [name for name in free if cells[name].dropna().duplicated().any()]
-    if named := [name for name in repeating if names_patients(name)]:
-        found = min(named, key=lambda name: table[name].nunique())
-        precautions.append(
-            f'No patient column was named, but "{found}" repeats, so rows that share a value were '
-            f'kept together. Confirm this with patient = "{found}", or set patient = false.'
-        )
-        return found
-    suspects = [f'"{name}"' for name in repeating if leaks.looks_like_ids(cells[name])]
-    index = table.index.get_level_values(0)
-    if index.has_duplicates and (index.name is not None or index.dtype.kind == "O"):
-        suspects.append("the index")
-    if suspects:
-        alarms.append(
-            f"No patient column was named, but ids repeat in {listed(suspects)}. If a patient has "
-            "several rows, the scores are too good; name their column with the key patient."
-        )
-    return None
-
-
-def patient_numbers(table: pd.DataFrame, name: Any, rows: Ints) -> Ints:
-    """The patient of each of ``rows``, numbered from 0."""
-    codes = read_categories(table[name]).codes[rows]
-    if (codes < 0).any():
-        where = place(table, int(rows[codes.argmin()]), name)
-        raise InputError(f"{where}: the patient is missing; fill it in, or remove the row")
-    numbers: Ints = pd.factorize(codes)[0]
-    return numbers
 
 
 def _check_size(table: pd.DataFrame, target: Target, truth: Floats, patients: Ints) -> None:
@@ -256,14 +225,3 @@ def _gaps(X: pd.DataFrame) -> list[str]:
     each = (f'"{name}" ({count:,})' for name, count in gaps.items() if count)
     worst = first_few(each, 6, "{} other columns")
     return [f"Input values are missing in {listed(worst)}."] if worst else []
-
-
-def _twins(X: pd.DataFrame) -> list[str]:
-    """A caution if rows repeat although the inputs are too fine for that to be chance."""
-    twins = int(X.duplicated().sum())
-    if X.shape[1] < 3 or twins < 0.05 * len(X) or X.nunique().max() < 0.5 * (len(X) - twins):
-        return []
-    return [
-        f"The inputs of {counted(twins, 'row')} repeat those of another row. If they are copies, "
-        "or the same patient's, the scores are too good; name a column with the key patient."
-    ]

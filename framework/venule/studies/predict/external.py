@@ -20,8 +20,8 @@ from venule.prediction.inputs import Input, read_categories
 from venule.prediction.matching import Hints, match
 from venule.prediction.predictor import Card
 from venule.studies.agreement import Agreement, draw_agreement
-from venule.studies.predict.cohort import LEAST_PATIENTS, patient_numbers
 from venule.studies.predict.metrics import METRICS, Cutoff, Scoring
+from venule.studies.predict.patients import LEAST_PATIENTS, patient_numbers, widest_grouping
 from venule.studies.predict.target import NO_CLASS
 from venule.studies.predict.uncertainty import Resampler
 from venule.tables import TableLike, as_table, find_column, place
@@ -63,7 +63,8 @@ def validate(
     else:
         truth, predicted = measured.to_numpy(), predictions["prediction"].to_numpy()
     rows = np.flatnonzero(measured.notna().to_numpy() & answered(predicted))
-    ids = _patient_column(card, frame) if patient is None else find_column(frame, patient)
+    likely = (name for name in frame if card.is_patient(name) or names_patients(name))
+    ids = widest_grouping(frame, likely) if patient is None else find_column(frame, patient)
     patients = np.arange(len(rows)) if ids is None else patient_numbers(frame, ids, rows)
     if (count := len(np.unique(patients))) < LEAST_PATIENTS:
         raise InputError(
@@ -86,13 +87,6 @@ def _known_classes(card: Card, measured: "pd.Series[Any]", given: "pd.Series[Any
     other = ~np.isin(spellings, ["", *NO_CLASS, *map(str.casefold, names)])[codes]
     reading.refuse(given, other, f"is not a class of training; those are {', '.join(names)}")
     return pd.Series(read_categories(measured, names).set_categories(names), measured.index)
-
-
-def _patient_column(card: Card, frame: pd.DataFrame) -> Any:
-    """The id column with the fewest different values, if some of them repeat."""
-    found = [name for name in frame if card.is_patient(name) or names_patients(name)]
-    repeating = [name for name in found if frame[name].dropna().duplicated().any()]
-    return min(repeating, key=lambda name: frame[name].nunique(), default=None)
 
 
 @final

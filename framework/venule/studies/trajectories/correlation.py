@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special, stats
 
 from venule.contracts.arrays import Floats
-from venule.studies.predict.cohort import LEAST_PATIENTS
+from venule.studies.predict.patients import LEAST_PATIENTS
 from venule.studies.significance import t_reach
 from venule.studies.trajectories.visits import Course
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from venule.contracts.arrays import Bools
 from venule.contracts.estimator import Forecast
-from venule.studies.predict.cohort import LEAST_PATIENTS
 from venule.studies.predict.metrics import Scoring
+from venule.studies.predict.patients import LEAST_PATIENTS
 from venule.studies.predict.uncertainty import Resampled, Resampler
 from venule.studies.significance import BETTER, CONFIDENCE, NOISE, WORSE, holm
 from venule.studies.trajectories.learning import CARRIED, CONSTANT, FORECAST, HeldOut, Plan

@@ -10,8 +10,8 @@ import pandas as pd
 
 from venule.contracts.arrays import Bools, Floats, Ints
 from venule.errors import InputError
-from venule.prediction.inputs import read_categories, read_numbers
-from venule.studies.predict.cohort import LEAST_PATIENTS
+from venule.prediction.inputs import read_numbers
+from venule.studies.predict.patients import LEAST_PATIENTS, read_ids
 from venule.studies.strays import strays
 from venule.studies.trajectories.times import read_times
 from venule.tables import find_column, place
@@ -150,10 +150,7 @@ def read_visits(
 
 def _patient_codes(table: pd.DataFrame, name: Any, needed: Bools) -> Ints:
     """Each row's patient, numbered in the order of the ids, or −1 for a row with nothing."""
-    ids = read_categories(table[name])
-    if (missing := needed & (ids.codes < 0)).any():
-        where = place(table, int(missing.argmax()), name)
-        raise InputError(f"{where}: the patient is missing; fill it in, or remove the row")
+    ids = read_ids(table, name, np.flatnonzero(needed))
     keys = ids.categories.str.casefold()
     order = np.lexsort((keys.to_numpy(str), keys.str.len()))  # so that 9 comes before 10
     return np.asarray(np.append(order.argsort(), -1)[ids.codes])
