@@ -2,7 +2,7 @@
 
 from venule.estimation import columns, splits
 from venule.estimation.learners import Classifier, Learner, Regressor
-from venule.estimation.options import check_number
+from venule.estimation.options import check_number, check_whole
 from venule.estimation.patients import fit
 from venule.estimation.preparer import Preparer, PreparesInputs
 from venule.estimation.trials import prepare_trial
@@ -16,6 +16,7 @@ __all__ = [
     "Regressor",
     "Wrapper",
     "check_number",
+    "check_whole",
     "columns",
     "fit",
     "prepare_trial",

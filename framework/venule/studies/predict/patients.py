@@ -17,7 +17,7 @@ from venule.wording import counted, listed
 LEAST_PATIENTS = 6
 
 
-def read_ids(table: pd.DataFrame, name: Any, needed: Ints) -> pd.Categorical:
+def read_ids(table: pd.DataFrame, name: Any, needed: Ints) -> "pd.Categorical[str]":
     """A column of patients' ids, which the ``needed`` rows must have."""
     ids = read_categories(table[name])
     if len(missing := needed[ids.codes[needed] < 0]):

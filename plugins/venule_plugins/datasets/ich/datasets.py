@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from venule import InputError
+from venule.evaluation import check_count, stream
 from venule_plugins.datasets.ich import cohort
 from venule_plugins.datasets.ich.cohort import Cohort, Split
 from venule_plugins.datasets.ich.simulation import simulate
@@ -79,12 +80,9 @@ def ich_patients(
 def _cohort(
     folder: Path | None, split: Split | Sequence[Split], count: int, seed: int, radiomics: bool
 ) -> Cohort:
-    if not 1 <= count <= MOST_PATIENTS:
-        raise InputError(f"patients must be from 1 to {MOST_PATIENTS:,}, not {count}")
-    if seed < 0:
-        raise InputError(f"seed must be at least 0, not {seed}")
+    count, generator = check_count("patients", count, 1, MOST_PATIENTS), stream(seed)
     if folder is None:
-        found = simulate(count, np.random.default_rng(seed))[0]
+        found = simulate(count, generator)[0]
     else:
         found = read_cohort(folder, radiomics)
     wanted = [split] if isinstance(split, str) else list(split)

@@ -1,7 +1,6 @@
 """What the clusterers share: a row belongs to the nearest of some centres."""
 
 from abc import ABC, abstractmethod
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from venule import InputError
 from venule.contracts.arrays import Floats, Ints
-from venule.estimation import Preparer, PreparesInputs
+from venule.estimation import Preparer, PreparesInputs, check_whole
 
 SAMPLE_ROWS = 2000
 """Starts are compared on at most this many rows, so that a fit is linear in the rows."""
@@ -38,8 +37,8 @@ class CentreClusterer(ClusterMixin, PreparesInputs, ABC):  # type: ignore[misc]
 
     def fit_points(self, X: Any) -> Floats:
         """Fit, and return the rows in the space where distances are measured."""
-        check_count("starts", self.starts, 1)
-        check_count("seed", self.seed, 0)
+        check_whole("starts", self.starts, 1)
+        check_whole("seed", self.seed, 0)
         self.preparer_ = Preparer()
         points = self.preparer_.fit_and_prepare(X)
         gain = self.preparer_.gain_
@@ -78,12 +77,6 @@ def sample(points: Floats, clusters: int, generator: np.random.Generator) -> Flo
         return points
     some = points[generator.choice(len(points), SAMPLE_ROWS, replace=False)]
     return some if len(np.unique(some, axis=0)) > clusters else points
-
-
-def check_count(name: str, value: object, least: int) -> None:
-    """Refuse an option that is not a whole number of at least ``least``."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def distinct_rows(points: Floats, least: int) -> Floats:

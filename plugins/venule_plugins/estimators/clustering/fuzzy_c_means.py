@@ -9,13 +9,8 @@ from sklearn.cluster import kmeans_plusplus
 
 from venule import Limits, RunError
 from venule.contracts.arrays import Floats
-from venule.estimation import check_number
-from venule_plugins.estimators.clustering.centres import (
-    CentreClusterer,
-    check_count,
-    distinct_rows,
-    sample,
-)
+from venule.estimation import check_number, check_whole
+from venule_plugins.estimators.clustering.centres import CentreClusterer, distinct_rows, sample
 
 _ROUGH, _FINE = 1e-4, 1e-7  # the last step of a centre, as a share of the points' spread
 _MOST_STEPS = 10_000
@@ -59,7 +54,7 @@ class FuzzyCMeans(CentreClusterer):
         return self._memberships(self.points(X), self.centres_)
 
     def find_centres(self, points: Floats, generator: np.random.Generator) -> Floats:
-        check_count("clusters", self.clusters, 1)
+        check_whole("clusters", self.clusters, 1)
         check_number("exponent", self.exponent, Limits(1, 10, open=True))
         some = sample(points, self.clusters, generator)
         distinct = distinct_rows(some, self.clusters)

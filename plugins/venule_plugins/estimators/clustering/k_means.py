@@ -9,10 +9,10 @@ from threadpoolctl import threadpool_limits
 
 from venule import InputError
 from venule.contracts.arrays import Floats
+from venule.estimation import check_whole
 from venule_plugins.estimators.clustering.centres import (
     SAMPLE_ROWS,
     CentreClusterer,
-    check_count,
     distinct_rows,
     nearest,
     sample,
@@ -54,7 +54,7 @@ class KMeans(CentreClusterer):
             if isinstance(self.clusters, str):
                 best = self._choose(points, generator)
             else:
-                check_count("clusters", self.clusters, 1)
+                check_whole("clusters", self.clusters, 1)
                 some = sample(points, self.clusters, generator)
                 distinct_rows(some, self.clusters)
                 best = self._run(points, some, self.clusters)
@@ -78,7 +78,7 @@ class KMeans(CentreClusterer):
             raise InputError(
                 f'clusters must be a number, "elbow" or "silhouette", not {self.clusters!r}'
             )
-        check_count("most_clusters", self.most_clusters, 3)
+        check_whole("most_clusters", self.most_clusters, 3)
         some = sample(points, self.most_clusters, generator)
         most = min(self.most_clusters, len(distinct_rows(some, 2)), max(len(some) // 2, 2))
         self.counts_ = np.arange(1, most + 1)

@@ -15,7 +15,7 @@ import numpy as np
 
 from venule import Distribution, Limits, LogUniform, registry
 from venule.contracts.arrays import Floats, Ints
-from venule.estimation import Classifier, Learner, Preparer, Regressor, check_number
+from venule.estimation import Classifier, Learner, Preparer, Regressor, check_number, check_whole
 from venule.registry import OptimizerLike
 from venule_plugins.estimators.networks import committee
 from venule_plugins.estimators.networks.layers import Layers, Reals, as_columns
@@ -68,12 +68,12 @@ class _Network(Learner):
 
     def check_options(self) -> None:
         for size in () if self.hidden is None else committee.candidates("hidden", self.hidden):
-            committee.check_count("hidden", size, most=_MOST_UNITS)
+            check_whole("hidden", size, most=_MOST_UNITS)
         for decay in committee.candidates("decay", self.decay):
             check_number("decay", decay, Limits.NON_NEGATIVE)
         for name in ("epochs", "patience", "networks", "budget"):
-            committee.check_count(name, getattr(self, name))
-        committee.check_count("seed", self.seed, least=0)
+            check_whole(name, getattr(self, name))
+        check_whole("seed", self.seed, least=0)
 
     def make_preparer(self) -> Preparer:
         return Preparer(self.log_inputs, tame=True)

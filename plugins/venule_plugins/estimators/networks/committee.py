@@ -1,15 +1,13 @@
 """What both kinds of network share: their validation splits, options and limits."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from venule import Limits
 from venule.contracts.arrays import Floats, Ints
 from venule.errors import InputError
-from venule.estimation import Regressor, check_number, splits
+from venule.estimation import Regressor, splits
 
 _LONE_FOLDS = 4
 _MARGIN = 0.25
@@ -41,13 +39,6 @@ def output_limits(regressor: Regressor, target: Floats) -> tuple[float, float]:
         if to_zero > -1e-9:
             below = min(below, to_zero / 2)
     return low - below, high + above
-
-
-def check_count(name: str, value: object, least: int = 1, most: float = np.inf) -> None:
-    """Refuse an option that is not a whole number from ``least`` to ``most``."""
-    if not isinstance(value, Integral):
-        raise InputError(f"{name} must be a whole number, not {value!r}")
-    check_number(name, value, Limits(least, most))
 
 
 def candidates(name: str, option: object) -> list[Any]:

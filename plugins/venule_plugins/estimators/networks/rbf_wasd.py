@@ -11,7 +11,7 @@ import numpy as np
 
 from venule import Distribution, Limits, LogUniform
 from venule.contracts.arrays import Floats, Ints
-from venule.estimation import Preparer, Regressor, check_number
+from venule.estimation import Preparer, Regressor, check_number, check_whole
 from venule_plugins.estimators.networks import committee
 from venule_plugins.estimators.networks.growth import Grown, StopRule, activations, grow
 
@@ -60,10 +60,10 @@ class RbfWasd(Regressor):
             check_number("width", width, Limits.POSITIVE)
         if self.tolerance is not None:
             check_number("tolerance", self.tolerance, Limits.NON_NEGATIVE)
-        committee.check_count("patience", self.patience)
-        committee.check_count("proposals", self.proposals, most=_MOST_PROPOSALS)
-        committee.check_count("networks", self.networks)
-        committee.check_count("seed", self.seed, least=0)
+        check_whole("patience", self.patience)
+        check_whole("proposals", self.proposals, most=_MOST_PROPOSALS)
+        check_whole("networks", self.networks)
+        check_whole("seed", self.seed, least=0)
 
     def make_preparer(self) -> Preparer:
         return Preparer(self.log_inputs, tame=True)
