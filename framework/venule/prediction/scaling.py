@@ -14,9 +14,8 @@ from venule.errors import InputError
 from venule.prediction.identifiers import words
 from venule.prediction.inputs import SHIFTED, Input
 from venule.prediction.remedies import Suspected, option
-from venule.prediction.substances import molar_masses
+from venule.prediction.substances import factors, molar_masses
 from venule.tables.headings import split_heading
-from venule.tables.units import factor
 
 # Units in which hospitals differ. A name narrows them down to those of its kind.
 _BY_NAME = {
@@ -102,23 +101,10 @@ class Scaling:
 
     def _readings(self, own: str, trained: str) -> list[_Reading]:
         """One conversion or, between mass and moles, one for each substance that may be meant."""
-        try:
-            return [_Reading(factor(own, trained), own, trained)]
-        except InputError as error:
-            refusal = error
-        masses = self._masses
-        for ratio, power in ("g/mol", 1), ("mol/g", -1):
-            with suppress(InputError):
-                per_gram = factor(f"{own}*{ratio}", trained)
-                if masses:
-                    return [
-                        _Reading(per_gram * mass**power, own, trained, name * (len(masses) > 1))
-                        for name, mass in masses.items()
-                    ]
-                refusal = InputError(
-                    f"the factor from {own} to {trained} depends on the substance's molar mass"
-                )
-        raise refusal
+        found = factors(own, trained, self.input.name, self.column)
+        return [
+            _Reading(scale, own, trained, name * (len(found) > 1)) for name, scale in found.items()
+        ]
 
     def _looks_rescaled(self, own: str) -> bool:
         given = self.values[~np.isnan(self.values)]

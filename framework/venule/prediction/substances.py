@@ -1,6 +1,10 @@
 """The molar mass of what a column measures, as far as its name tells."""
 
+from contextlib import suppress
+
+from venule.errors import InputError
 from venule.prediction.identifiers import words
+from venule.tables.units import factor
 
 # g/mol. Creatinine's gives the conventional 88.4 µmol/L per mg/dL.
 _MASSES = {
@@ -38,6 +42,26 @@ def molar_masses(*names: object) -> dict[str, float]:
         for substance, mass in _MASSES.items()
         if meant and all(substance in found for found in meant)
     }
+
+
+def factors(own: str, target: str, *names: object) -> dict[str, float]:
+    """The factor between two units, under "" if it does not depend on the substance.
+
+    Between mass and moles there is one for each substance that a column so named may measure.
+    """
+    try:
+        return {"": factor(own, target)}
+    except InputError as error:
+        refusal = error
+    for ratio, power in ("g/mol", 1), ("mol/g", -1):
+        with suppress(InputError):
+            per_gram = factor(f"{own}*{ratio}", target)
+            if masses := molar_masses(*names):
+                return {name: per_gram * mass**power for name, mass in masses.items()}
+            refusal = InputError(
+                f"the factor from {own} to {target} depends on the substance's molar mass"
+            )
+    raise refusal
 
 
 def _named_in(name: object) -> set[str]:

@@ -10,11 +10,11 @@ import unicodedata
 
 from venule.errors import InputError
 
-# The spellings of each unit, its size in SI units, and its powers of kg, m, s, mol and A.
+# The spellings of each unit, its size in SI units, and its powers of kg, m, s, mol, A and IU.
 Powers = tuple[int, ...]
 _MMHG, _CMH2O, _DAY = 133.322387415, 98.0665, 86400
 _KINDS: dict[Powers, dict[str, float]] = {
-    (1, -1, -2, 0, 0): {
+    (1, -1, -2, 0, 0, 0): {
         "mPa": 1e-3,
         "Pa pascal": 1,
         "hPa mbar": 100,
@@ -29,8 +29,8 @@ _KINDS: dict[Powers, dict[str, float]] = {
         "cmH2O": _CMH2O,
         "mmH2O": _CMH2O / 10,
     },
-    (1, -4, -1, 0, 0): {"WU Wood": _MMHG * 6e4},
-    (0, 0, 1, 0, 0): {
+    (1, -4, -1, 0, 0, 0): {"WU Wood": _MMHG * 6e4},
+    (0, 0, 1, 0, 0, 0): {
         "μs us usec microsecond": 1e-6,
         "ms msec millisecond 毫秒": 1e-3,
         "s sec second 秒": 1,
@@ -41,8 +41,8 @@ _KINDS: dict[Powers, dict[str, float]] = {
         "mo month": 365.25 / 12 * _DAY,
         "y yr year 岁": 365.25 * _DAY,
     },
-    (0, 0, -1, 0, 0): {"Hz hertz": 1, "kHz": 1e3, "bpm rpm": 1 / 60},
-    (0, 3, 0, 0, 0): {
+    (0, 0, -1, 0, 0, 0): {"Hz hertz": 1, "kHz": 1e3, "bpm rpm": 1 / 60},
+    (0, 3, 0, 0, 0, 0): {
         "L liter litre 升": 1e-3,
         "dL": 1e-4,
         "cL": 1e-5,
@@ -50,8 +50,8 @@ _KINDS: dict[Powers, dict[str, float]] = {
         "μL uL microliter microlitre": 1e-9,
         "fL": 1e-18,
     },
-    (0, 3, -1, 0, 0): {"lpm": 1e-3 / 60},
-    (0, 1, 0, 0, 0): {
+    (0, 3, -1, 0, 0, 0): {"lpm": 1e-3 / 60},
+    (0, 1, 0, 0, 0, 0): {
         "m meter metre 米": 1,
         "dm": 0.1,
         "cm centimeter centimetre 厘米": 0.01,
@@ -60,7 +60,7 @@ _KINDS: dict[Powers, dict[str, float]] = {
         "nm": 1e-9,
         "inch inches": 0.0254,
     },
-    (1, 0, 0, 0, 0): {
+    (1, 0, 0, 0, 0, 0): {
         "kg kilogram 千克 公斤": 1,
         "g gram": 1e-3,
         "mg milligram": 1e-6,
@@ -69,20 +69,21 @@ _KINDS: dict[Powers, dict[str, float]] = {
         "pg": 1e-15,
         "lb": 0.45359237,
     },
-    (0, 0, 0, 1, 0): {"mol": 1, "mmol": 1e-3, "μmol umol": 1e-6, "nmol": 1e-9, "pmol": 1e-12},
-    (0, -3, 0, 1, 0): {"mM": 1, "μM uM": 1e-3, "nM": 1e-6},
-    (1, 1, -2, 0, 0): {"N": 1, "mN": 1e-3, "dyn dyne": 1e-5},
-    (1, 2, -2, 0, 0): {"J": 1, "mJ": 1e-3},
-    (1, 2, -3, 0, 0): {"W": 1, "mW": 1e-3},
-    (1, 2, -3, 0, -1): {"V": 1, "mV": 1e-3, "μV uV": 1e-6},
-    (0, 0, 0, 0, 0): {
+    (0, 0, 0, 1, 0, 0): {"mol": 1, "mmol": 1e-3, "μmol umol": 1e-6, "nmol": 1e-9, "pmol": 1e-12},
+    (0, -3, 0, 1, 0, 0): {"mM": 1, "μM uM": 1e-3, "nM": 1e-6},
+    (1, 1, -2, 0, 0, 0): {"N": 1, "mN": 1e-3, "dyn dyne": 1e-5},
+    (1, 2, -2, 0, 0, 0): {"J": 1, "mJ": 1e-3},
+    (1, 2, -3, 0, 0, 0): {"W": 1, "mW": 1e-3},
+    (1, 2, -3, 0, -1, 0): {"V": 1, "mV": 1e-3, "μV uV": 1e-6},
+    (0, 0, 0, 0, 0, 1): {"kU kIU": 1e3, "U IU": 1, "mU mIU": 1e-3, "μU uU μIU uIU": 1e-6},
+    (0, 0, 0, 0, 0, 0): {
         "r rev beat cycle breath cell count fraction ratio dimensionless 次": 1,
         "rad": 1 / math.tau,
         "% percent pct": 0.01,
     },
 }
 # Recognised in a header, but no factor leads from them to another unit.
-_UNCONVERTED = ("°c", "°f", "degc", "hu", "a.u.", "au", "u/l", "iu/l", "iu/ml", "miu/l", "meq/l")
+_UNCONVERTED = ("°c", "°f", "degc", "hu", "a.u.", "au", "u/l", "miu/l", "meq/l")
 _NO_UNIT = ("", "-", "–", "—", "1")
 
 Meaning = tuple[float, Powers]
@@ -166,7 +167,8 @@ def _meaning(word: str) -> Meaning | None:
     """Letter case counts only where it tells two units apart, and in one-letter capitals."""
     if word in _MEANINGS:
         return _MEANINGS[word]
-    if word in ("M", "n", "w", "j", "v"):  # molar, or a code as in "y/n"
+    # Molar, a code as in "y/n", or what may be millions or thousandths of a unit.
+    if word in ("M", "n", "w", "j", "v", "u", "MU", "MIU"):
         return None
     folded = word.casefold()
     forms = (folded, folded.removesuffix("s")) if len(word) > 2 else (folded,)

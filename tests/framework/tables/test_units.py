@@ -33,6 +33,8 @@ MMHG = 133.322387415  # pascals, by the conventional density of mercury
         ("month", "wk", constants.Julian_year / 12 / constants.week),
         ("mJ/(mL·s)/bar", "1/s", 0.01),
         ("µM", "nmol/L", 1000),
+        ("µIU/mL", "mU/L", 1),
+        ("IU/mL", "U/L", 1000),
         ("widgets", "widgets", 1),
     ],
 )
@@ -41,7 +43,7 @@ def test_factors(source, target, expected):
     assert factor(target, source) == pytest.approx(1 / expected, rel=1e-12)
 
 
-@pytest.mark.parametrize("unit", ["mmHgg", "MPA", "Pa**9**9**9", "Pa/", "(Pa", "°C"])
+@pytest.mark.parametrize("unit", ["mmHgg", "MPA", "Pa**9**9**9", "Pa/", "(Pa", "°C", "MU/L"])
 def test_unknown_units(unit):
     with pytest.raises(InputError, match="is unknown"):
         factor(unit, "kPa")

@@ -16,6 +16,7 @@ from venule.tables import numbers, place
 from venule.wording import counted
 
 MOST_PATIENTS = 100_000
+_SHARPEST = 1e50  # value over noise; squares and sums of much more would overflow
 _STRAY = 0.05  # the share of a signal that may be implausible, as artefacts
 
 
@@ -160,6 +161,9 @@ class _Reader:
         if not is_signal and len(usable) and np.ptp(values[usable]) == 0:
             usable = usable[:1]  # one measurement, copied down the patient's rows
         stated = column.sd is not None or column.share is not None
+        if (stated or column.weight) and (abs(values) / _SHARPEST > spread)[usable].any():
+            what = "noise is too small" if stated else "weight is too large"
+            raise Unusable(f'the {what} for "{column.label}" to be fitted; check its exponent')
         return Measured(
             name,
             values[usable],

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any, final
 
@@ -16,6 +16,7 @@ from venule.errors import InputError, unknown
 from venule.studies.calibrate.matching import match_columns, refuse_lab_value
 from venule.tables import find_column, place, unit_of
 from venule.tables.units import factor
+from venule.wording import listed
 
 TIME = "time"
 
@@ -112,7 +113,7 @@ def read_layout(frame: pd.DataFrame, model: Model, outputs: Outputs, said: Descr
     if TIME in labels:
         declared |= _time_unit(frame, labels[TIME], declared.get(TIME), model)
     found = {
-        name: _convert(frame, label, declared.get(name), wanted[name], name in model.plausible)
+        name: _convert(frame, label, name, declared.get(name), wanted[name], model.plausible)
         for name, label in labels.items()
     }
     measured = {name: found[name] for name in outputs.units if name in found}
@@ -158,6 +159,11 @@ def _time_unit(
     frame: pd.DataFrame, label: Hashable, unit: str | None, model: Model
 ) -> dict[str, str]:
     """The time column's unit, if it has one. Durations are read in seconds."""
+    if frame[label].dtype.kind == "M":
+        raise InputError(
+            f"{place(frame, None, label)}: these are dates or clock times, which do not say when "
+            "the model's time 0 was; give the time since then, such as the minutes after a dose"
+        )
     durations = frame[label].dtype.kind == "m"
     if not (unit := "s" if durations else unit):
         return {}
@@ -180,13 +186,29 @@ def _counts_time_otherwise(model: Model, unit: str) -> bool:
 
 
 def _convert(
-    frame: pd.DataFrame, label: Hashable, unit: str | None, target: str, bounded: bool
+    frame: pd.DataFrame,
+    label: Hashable,
+    name: str,
+    unit: str | None,
+    target: str,
+    bounded: Container[str],
 ) -> Column:
     # A model that gives neither a unit nor a plausible range works in whatever the data is in.
-    if unit is None or not (target or bounded):
+    if unit is None or not (target or name in bounded):
         return Column(label, target if unit is None else unit, 1.0)
-    with blame.at(place(frame, None, label)):
+    with contextlib.suppress(InputError):
         return Column(label, unit, factor(unit, target))
+    from venule.prediction.substances import factors  # its package is slow to import
+
+    with blame.at(place(frame, None, label)):
+        remedy = f"Correct the column's unit, or convert its values to {target or 'plain numbers'}"
+        try:
+            found = factors(unit, target, name, label)
+        except InputError as error:
+            raise InputError(f"{error}. {remedy}") from None
+        if len(found) > 1:
+            raise InputError(f"this may be {listed(found, 'or')} in {unit}. {remedy}")
+    return Column(label, unit, *found.values())
 
 
 def _time(
@@ -228,7 +250,7 @@ def _with_noise(
         if isinstance(given, str):
             label = find_column(frame, given)
             unit = unit_of(frame, label) if name in noises else None
-            amount = _convert(frame, label, unit, column.unit, False)
+            amount = _convert(frame, label, name, unit, column.unit, ())
         elif given is not None:
             amount = _positive(f"{key}.{name}", given)
         read[name] = attrs.evolve(column, **{"sd" if name in noises else "weight": amount})  # type: ignore[arg-type]

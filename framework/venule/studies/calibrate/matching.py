@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -12,10 +13,11 @@ from venule.contracts.parameter import Parameter
 from venule.errors import InputError, unknown
 from venule.tables import find_column, place
 from venule.tables.headings import split_heading
-from venule.tables.units import factor
+from venule.tables.units import factor, is_unit
 from venule.wording import with_unit
 
 _ALIKE = 0.75  # difflib's ratio from which an unused column counts as misspelt
+_LONGEST = 200  # letters of a heading
 _LAB_SYMBOLS = ("Ca", "Cl", "Cr", "Cu", "Fe", "Hb", "K", "Li", "Mg", "Na", "P", "Zn")
 
 
@@ -40,8 +42,18 @@ def match_columns(
             if same and name not in labels:
                 labels[name] = find_column(frame, same[0])
                 spare.remove(same[0])
+    for name, unit in wanted.items():  # in a unit that only the model knows
+        same = [label for label in spare if _squeezed(label) == _squeezed(with_unit(name, unit))]
+        if same and unit and name not in labels and unit in str(same[0]):
+            labels[name] = find_column(frame, same[0])
+            spare.remove(same[0])
     absent = {name.casefold(): name for name in wanted if name not in labels}
     for label in spare:
+        if meant := absent.get(_before_remark(label).casefold()):
+            raise InputError(
+                f'{place(frame, None, label)}: if this is the model\'s "{meant}", give columns = '
+                f'{{ {meant} = "{label}" }}, and its unit in units. If not, add it to ignore'
+            )
         if near := difflib.get_close_matches(_stem(label).casefold(), absent, 1, _ALIKE):
             raise InputError(
                 f"{place(frame, None, label)}: the model has no such name; did you mean "
@@ -78,3 +90,18 @@ def refuse_lab_value(
 
 def _stem(label: Hashable) -> str:
     return split_heading(str(label).strip())[0]
+
+
+def _squeezed(label: Hashable) -> str:
+    return "".join(str(label).split()).replace("[", "(").replace("]", ")").casefold()
+
+
+def _before_remark(label: Hashable) -> str:
+    """The name in a heading such as "Dose (tablets)", "weight_kg" or "Time in min", or else ""."""
+    text = str(label).strip()[:_LONGEST]
+    if found := re.fullmatch(r"(.+?) ?[(\[（].+[)\]）]", text):
+        return found[1]
+    for gap in re.finditer(r"[ _]in[ _]|, ?|[ _/]", text):
+        if is_unit(text[gap.end() :].replace("_", "/")):
+            return text[: gap.start()]
+    return ""

@@ -141,7 +141,7 @@ def calibrate(
 
     table, truths, layout, cohort = gather(problem)
     usable = running.sample_order(cohort)
-    problem = attrs.evolve(problem, fitted=_unknown(names, named, fixed, ranges, layout, usable))
+    problem = attrs.evolve(problem, fitted=_unknown(names, fixed, ranges, layout, usable))
     selection = None
     if word == AUTO and AUTO not in values:
         with progress.task("Choosing parameters"):
@@ -161,7 +161,8 @@ def calibrate(
     if recovery:
         checked, truths = running.fit_twins(problem, verdicts, recovery, seed, jobs)
     # A script that goes straight to the numbers sees no report or repr.
-    for caution in (cautions := [*cohort.cautions, *_unused(layout)]):
+    given = [name for name in names if named and name not in problem.fitted]
+    for caution in (cautions := [*_not_fitted(given), *cohort.cautions, *_unused(layout)]):
         warnings.warn(caution, VenuleWarning, stacklevel=2)
     return Calibration(
         Evidence(
@@ -203,7 +204,6 @@ def _prepare(
 
 def _unknown(
     names: Sequence[str],
-    named: bool,
     fixed: Mapping[str, float],
     ranges: Mapping[str, Any],
     layout: Layout,
@@ -212,18 +212,25 @@ def _unknown(
     """The parameters that some patient needs fitted, which include known ones left blank."""
     wanted = [name for name in dict.fromkeys([*names, *layout.known]) if name not in fixed]
     fitted = tuple(name for name in wanted if any(name not in one.known for one in patients))
-    for name in names if named else ():
-        if name not in fitted and name in layout.known:
-            raise InputError(
-                f'parameter "{name}" is to be fitted, but a column gives its value for every '
-                "patient; take it out of parameters, or add the column to ignore"
-            )
     for name in ranges:
         if name not in wanted:
             raise InputError(f'parameter "{name}" has a range, so add it to parameters')
     if not fitted:
-        raise InputError("no parameter is left to fit; choose one that is neither known nor fixed")
+        raise InputError(
+            "no parameter is left to fit, since each is fixed or a column gives its value; "
+            "choose another, or add that column to ignore"
+        )
     return fitted
+
+
+def _not_fitted(names: Sequence[str]) -> list[str]:
+    """A screened subset may hold what the clinic measures, such as weight."""
+    if not names:
+        return []
+    return [
+        f"Not fitted, since the table gives every patient's value: {listed(names)}. To fit such "
+        "a parameter all the same, add its column to ignore."
+    ]
 
 
 def _unused(layout: Layout) -> list[str]:

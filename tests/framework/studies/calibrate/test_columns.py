@@ -86,3 +86,55 @@ def test_a_fit_past_the_limits_is_refused(unknowns, values, message):
     model = vn.CurveModel(lambda t, **p: t, {f"p{j}": (0, 1) for j in range(unknowns)})
     with pytest.raises(InputError, match=message):
         vn.calibrate(model, {"time": np.arange(values), "y": np.ones(values)})
+
+
+def assay(name, unit):
+    return vn.FunctionModel(lambda a: {name: a}, {"a": (1, 500)}, features={name: unit})
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "heading", "expected"),
+    [
+        ("insulin", "mU/L", "Insulin (µU/mL)", 5),
+        ("glucose", "mg/dL", "Glucose (mmol/L)", 90.08),
+        ("cells", "10^9/L", "Cells [10^9/L]", 5),
+    ],
+)
+def test_laboratory_units_are_read(name, unit, heading, expected):
+    fit = vn.calibrate(assay(name, unit), {heading: [5.0]}, noise="1 %")
+    assert fit.parameters.a[0] == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("urea", "urea or urea nitrogen"), ("x", "molar mass")]
+)
+def test_moles_of_an_uncertain_substance_are_refused(name, cause):
+    with pytest.raises(InputError, match=f"{cause}.*convert its values to mg/dL"):
+        vn.calibrate(assay(name, "mg/dL"), {f"{name} (mmol/L)": [5.0]})
+
+
+@pytest.mark.parametrize("heading", ["A (tablets)", "a_mg", "a, mg/dL", "A in mg", "a_mg_dl"])
+def test_a_known_value_under_a_longer_heading_is_not_replaced_by_its_default(heading):
+    table = pd.DataFrame({"time": HOURS, "y": LEVELS, heading: 3})
+    with pytest.raises(InputError, match='if this is the model\'s "a"'):
+        vn.calibrate(elimination(), table, ["k"])
+
+
+def test_a_listed_parameter_that_the_table_gives_is_taken_from_it():
+    table = pd.DataFrame({"time": HOURS, "y": LEVELS, "a": 3})
+    with pytest.warns(vn.VenuleWarning, match="Not fitted, since .*: a"):
+        fit = vn.calibrate(elimination(), table, ["a", "k"])
+    assert fit.parameters.loc[0].to_dict() == pytest.approx({"k": 0.25})
+
+
+@pytest.mark.parametrize(
+    ("times", "options", "message"),
+    [
+        (HOURS, {"noise": 1e-320}, "noise is too small"),
+        (HOURS, {"weights": {"y": 1e308}}, "weight is too large"),
+        (pd.date_range("2024-01-01", periods=6, freq="h"), {}, "dates or clock times"),
+    ],
+)
+def test_what_cannot_be_fitted_is_named(times, options, message):
+    with pytest.raises(InputError, match=message):
+        vn.calibrate(elimination(), {"time": times, "y": LEVELS}, **options)
