@@ -17,6 +17,11 @@ SEXES = {
     "male": "m male man men boy männlich homme masculin masculino hombre 男 男性",
 }
 """The usual words for each sex, as `spelling` gives them."""
+ANSWERS = {
+    "no": "no n false negative neg nein non 否 无 阴性",
+    "yes": "yes y true positive pos ja oui 是 有 阳性",
+}
+"""The usual words for no and for yes, likewise."""
 
 
 def select(frame: pd.DataFrame, names: Sequence[str]) -> list["pd.Series[Any]"]:

@@ -13,10 +13,6 @@ from venule.prediction.inputs import LEAST_FOR_A_SHIFT, Input
 from venule.prediction.remedies import Suspected, option
 from venule.wording import listed
 
-_ANSWERS = {
-    "no": "no n false negative neg nein non 否 无 阴性",
-    "yes": "yes y true positive pos ja oui 是 有 阳性",
-}
 _COMMON = 0.1  # of the rows
 _MOST_SPELLINGS = 10
 
@@ -52,7 +48,7 @@ def _synonyms(known: Mapping[str, Any]) -> dict[str, Any]:
     """Other words for two values that are clearly the sexes, or no and yes."""
     if set(known) == {"0", "1"}:
         known = {"no": known["0"], "yes": known["1"]}
-    for vocabulary in columns.SEXES, _ANSWERS:
+    for vocabulary in columns.SEXES, columns.ANSWERS:
         groups = [words.split() for words in vocabulary.values()]
         found = [[value for key, value in known.items() if key in group] for group in groups]
         if all(len(values) == 1 for values in found):

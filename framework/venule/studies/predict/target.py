@@ -8,6 +8,7 @@ import pandas as pd
 
 from venule.contracts.arrays import Floats
 from venule.errors import InputError, unknown
+from venule.estimation.columns import ANSWERS
 from venule.prediction.inputs import holds_text, read_categories, read_numbers
 from venule.prediction.predictor import Label
 from venule.tables import place
@@ -15,7 +16,7 @@ from venule.tables import place
 Task = Literal["number", "class"]
 MOST_CLASSES = 20
 NO_CLASS = ("na", "n/a", "#n/a", "nan", "null", "missing", "?")
-_YES = ("yes", "y", "true", "positive", "pos", "present", "+", "是")
+_YES = (*ANSWERS["yes"].split(), "present", "+")
 
 
 @final

@@ -20,8 +20,8 @@ from venule.studies.trajectories.visits import Visits
 from venule.tables import find_column, place
 from venule.wording import counted
 
-_YES = frozenset(["1", "true", "yes", "y", "treated", "是", "有"])
-_NO = frozenset(["0", "false", "no", "n", "untreated", "否", "无"])
+_YES = frozenset(["1", "treated", *columns.ANSWERS["yes"].split()])
+_NO = frozenset(["0", "untreated", *columns.ANSWERS["no"].split()])
 _CONTROLS = frozenset(["control", "placebo", "none", "vehicle", "sham", "standard", "saline"])
 _MOST_ARMS = 10
 _THE_SAME = 0.98  # a correlation from which a feature is taken to restate a value

@@ -10,7 +10,8 @@ import venule as vn
 from venule.studies.trajectories.correlation import correlate
 from venule.studies.trajectories.regression import regress, validated_r2
 from venule.studies.trajectories.summaries import read_summaries
-from venule.studies.trajectories.visits import Course
+from venule.studies.trajectories.traits import read_treatments
+from venule.studies.trajectories.visits import Course, read_visits
 
 SLOPE = ("all", "value", "overall slope")
 
@@ -140,3 +141,14 @@ def test_correlation_intervals_allow_for_repeated_visits():
         row = correlate(Course(patient, np.arange(300.0), x), y, generator).loc["Pearson"]
         missed += not row.low < 0 < row.high
     assert missed <= 5
+
+
+@pytest.mark.parametrize("words", [("no", "yes"), ("Nein", "Ja"), ("阴性", "阳性")])
+def test_the_usual_words_for_no_and_yes_are_one_treatment(words):
+    patient, time = np.divmod(np.arange(24), 2)
+    treated = np.arange(12) < 8
+    drug = np.where(treated, words[1], words[0])[patient]
+    table = pd.DataFrame({"patient": patient, "time": time, "value": patient + time, "drug": drug})
+    visits = read_visits(table, "patient", "time", ["value"], None, {})
+    (treatment,), _ = read_treatments(visits, ["drug"])
+    assert (treatment.name, list(treatment.given)) == ("drug", list(treated))
