@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from venule.errors import VenuleError
+from venule.errors import RunError, VenuleError
 
 _CALLERS = (
     "venule",
@@ -25,6 +25,17 @@ def at(place: object) -> Iterator[None]:
     except VenuleError as error:
         error.args = (f"{place}: {error}",)
         raise
+
+
+@contextmanager
+def as_run_error() -> Iterator[None]:
+    """Turn whatever a component's own code raises in this context into a `RunError`."""
+    try:
+        yield
+    except VenuleError:
+        raise
+    except Exception as error:
+        raise RunError(f"it failed with {cause(error)}") from error
 
 
 def cause(error: BaseException) -> str:

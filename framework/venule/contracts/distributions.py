@@ -10,6 +10,7 @@ from typing import Any, final
 import attrs
 import numpy as np
 
+from venule import blame
 from venule.contracts.arrays import Floats
 from venule.errors import InputError, unknown
 
@@ -221,11 +222,9 @@ def as_distribution(description: object, parameter: str) -> Distribution:
     It is a ``(low, high)`` pair, a `Distribution`, a frozen SciPy distribution, or a table
     such as ``{"use": "normal", "mean": 1, "sd": 0.1}``.
     """
-    try:
+    with blame.at(f'parameter "{parameter}"'):
         distribution = _read(description)
         distribution.check()
-    except InputError as error:
-        raise InputError(f'parameter "{parameter}": {error}') from None
     return distribution
 
 

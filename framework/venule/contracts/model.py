@@ -69,7 +69,7 @@ class Batch:
         """The seeds, or the rows' numbers if none were given."""
         return np.arange(len(self)) if self.seeds is None else self.seeds
 
-    def rows(self, chosen: slice) -> "Batch":
+    def rows(self, chosen: slice | Ints) -> "Batch":
         """The same request for some of the rows."""
         seeds = None if self.seeds is None else self.seeds[chosen]
         times = (
@@ -113,6 +113,17 @@ class Outcome:
         for broken in self.violations.values():
             plausible &= ~broken
         return plausible
+
+    def rows(self, chosen: slice | Bools | Ints) -> "Outcome":
+        """Some of the rows."""
+        return Outcome(
+            {name: values[chosen] for name, values in self.features.items()},
+            {name: values[chosen] for name, values in self.signals.items()},
+            None if self.times is None else self.times[chosen],
+            self.status[chosen],
+            {rule: broken[chosen] for rule, broken in self.violations.items()},
+            self.cause,
+        )
 
 
 class Model(ABC):

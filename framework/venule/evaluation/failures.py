@@ -85,16 +85,9 @@ def join(parts: Sequence[Outcome]) -> Outcome:
 
 def take(outcome: Outcome, rows: Ints) -> Outcome:
     """Some rows of a settled outcome, with its cause if that may be theirs."""
-    status = outcome.status[rows]
-    explained = outcome.cause and any(reason in outcome.cause for reason in set(status) - {OK})
-    return Outcome(
-        {name: values[rows] for name, values in outcome.features.items()},
-        {name: values[rows] for name, values in outcome.signals.items()},
-        None if outcome.times is None else outcome.times[rows],
-        status,
-        {rule: broken[rows] for rule, broken in outcome.violations.items()},
-        outcome.cause if explained else "",
-    )
+    part = outcome.rows(rows)
+    explained = part.cause and any(reason in part.cause for reason in set(part.status) - {OK})
+    return part if explained else attrs.evolve(part, cause="")
 
 
 def lost_run(status: str, timeout: float) -> Outcome:

@@ -91,8 +91,7 @@ def _lasting(outcome: Outcome) -> Ints:
 def pick(batch: Batch, rows: Ints) -> Batch:
     """These rows of a batch, which are in order."""
     unbroken = rows[-1] - rows[0] == len(rows) - 1
-    chosen: Any = slice(rows[0], rows[-1] + 1) if unbroken else rows
-    return batch.rows(chosen)
+    return batch.rows(slice(rows[0], rows[-1] + 1) if unbroken else rows)
 
 
 @final

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from venule import blame
 from venule.contracts.arrays import Floats
 from venule.contracts.model import Drive, Model
 from venule.errors import InputError, unknown
@@ -62,10 +63,8 @@ def read_drives(drives: Mapping[str, Any] | None) -> dict[str, Drive]:
     """Read driving signals, each a `Drive`, a (times, values) pair or a table of the two."""
     read = {}
     for name, drive in (drives or {}).items():
-        try:
+        with blame.at(f'drive "{name}"'):
             read[name] = _read_drive(drive)
-        except InputError as error:
-            raise InputError(f'drive "{name}": {error}') from None
     return read
 
 

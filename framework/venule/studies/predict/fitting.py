@@ -14,7 +14,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from venule import blame, discovery, progress
 from venule.contracts.arrays import Bools, Floats, Ints
-from venule.errors import RunError, VenuleError
 from venule.estimation import fit
 from venule.evaluation import run_tasks
 from venule.prediction.answers import answers, held, impacts, typical
@@ -78,16 +77,12 @@ def _fitted(estimator: Any) -> Iterator[Any]:
 def _guarded(offered: discovery.Catalogue, job: Job) -> Fit:
     with (
         blame.at(f'estimator "{job.method.label}"'),
+        blame.as_run_error(),
         discovery.using(offered),
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always", ConvergenceWarning)
-        try:
-            done = _run(job)
-        except VenuleError:
-            raise
-        except Exception as error:
-            raise RunError(f"it failed with {blame.cause(error)}") from error
+        done = _run(job)
     stalled = any(issubclass(one.category, ConvergenceWarning) for one in caught)
     return attrs.evolve(done, converged=not stalled)
 

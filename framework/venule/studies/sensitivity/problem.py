@@ -35,16 +35,7 @@ class Runs:
 
     def rows(self, chosen: slice | Bools | Ints) -> "Runs":
         """Some of the runs."""
-        outcome = self.outcome
-        part = attrs.evolve(
-            outcome,
-            features={name: values[chosen] for name, values in outcome.features.items()},
-            signals={name: values[chosen] for name, values in outcome.signals.items()},
-            times=None if outcome.times is None else outcome.times[chosen],
-            status=outcome.status[chosen],
-            violations={rule: broken[chosen] for rule, broken in outcome.violations.items()},
-        )
-        return Runs(self.values[chosen], self.seeds[chosen], part)
+        return Runs(self.values[chosen], self.seeds[chosen], self.outcome.rows(chosen))
 
     def accepted(self) -> "Runs":
         """The runs that neither failed nor were screened out."""

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from venule import blame
 from venule.contracts.arrays import Floats
 from venule.contracts.model import Model
 from venule.datasets import data_cautions
@@ -91,23 +92,19 @@ def _file_columns(model: Model, table: pd.DataFrame) -> tuple[dict[str, Floats],
     columns = {}
     for heading in headings:
         values, unit = numbers(table, heading), table.attrs["units"].get(heading)
-        try:
+        with blame.at(place(table, column=heading)):
             parameter = model.parameter(match("parameter", heading, known))
             if parameter.name in columns:
                 raise InputError(f'an earlier column also gives "{parameter.name}"; remove one')
             if unit and (parameter.unit or unit == "%"):
                 values *= units.factor(unit, parameter.unit)
-        except InputError as error:
-            raise InputError(f"{place(table, column=heading)}: {error}") from None
         if not (allowed := parameter.limits.allow(values)).all():
             row = int(allowed.argmin())
             cell = place(table, row, heading)
             if np.isnan(values[row]):
                 raise InputError(f"{cell}: the value is missing; give one, or remove the column")
-            try:
+            with blame.at(cell):
                 parameter.check(values[[row]])
-            except InputError as error:
-                raise InputError(f"{cell}: {error}") from None
         columns[parameter.name] = values
     return columns, index
 

@@ -1,7 +1,6 @@
 """Fit every method to all the patients, and again without each fold."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, final
 
@@ -80,34 +79,24 @@ def _learn(plan: Plan, course: Course, fold: int) -> Learnt:
         return stream(plan.seed, _FIT_STREAM, fold + 1, label_key(label))
 
     for label, shape in plan.curves.items():
-        with blame.at(f'curve "{label}"'), _guarded():
+        with blame.at(f'curve "{label}"'), blame.as_run_error():
             curves[label] = shape.fit(training, generator(label))
     for label, grouping in plan.groupings.items():
         shape, pooled = plan.curves[grouping.curve], curves[grouping.curve]
         with blame.at(f'subgroups "{label}"'):
             try:
-                with _guarded():
+                with blame.as_run_error():
                     partitions[label] = divide(grouping, training, shape, pooled, generator(label))
             except tolerated as error:
                 failures[label] = str(error)
     if plan.forecaster is not None:
         try:
-            with _guarded():
+            with blame.as_run_error():
                 times, values = as_input(training.time), training.value
                 forecaster = estimation.fit(clone(plan.forecaster), times, values, training.patient)
         except VenuleError as error:  # it runs unasked, so it must not cost the rest
             failures[FORECAST] = str(error)
     return Learnt(curves, partitions, forecaster, failures)
-
-
-@contextmanager
-def _guarded() -> Iterator[None]:
-    try:
-        yield
-    except VenuleError:
-        raise
-    except Exception as error:
-        raise RunError(f"it failed with {blame.cause(error)}") from error
 
 
 def hold_out(plan: Plan, course: Course, whole: Learnt, fits: Sequence[Learnt]) -> HeldOut:
@@ -124,13 +113,13 @@ def hold_out(plan: Plan, course: Course, whole: Learnt, fits: Sequence[Learnt]) 
         unseen = course.take(held)
         predicted[CONSTANT][held] = course.value[~held].mean()
         for label, curve in fit.curves.items():
-            with blame.at(f'curve "{label}"'), _guarded():
+            with blame.at(f'curve "{label}"'), blame.as_run_error():
                 predicted[label][held] = curve.at(unseen.time)
         for label in whole.partitions:
             pooled, partition = predicted[plan.groupings[label].curve], fit.partitions.get(label)
             predicted[label][held] = partition.predict(unseen) if partition else pooled[held]
         if personal:
-            with blame.at("forecaster"), _guarded():
+            with blame.at("forecaster"), blame.as_run_error():
                 forecasts[:, held] = forecast(fit.forecaster, unseen, plan.level)
     for label in whole.partitions:
         if plan.groupings[label].features.use_first_value:
@@ -157,7 +146,7 @@ def stability(plan: Plan, label: str, partition: Partition) -> Floats:
     with (
         progress.task("Resampling subgroups", len(generators)) as advance,
         blame.at(f'subgroups "{label}"'),
-        _guarded(),
+        blame.as_run_error(),
     ):
         work = partial(overlaps, grouping, partition.labels)
         return np.asarray(np.mean(run_tasks(work, generators, plan.jobs, advance), axis=0))

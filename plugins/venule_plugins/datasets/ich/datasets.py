@@ -81,10 +81,7 @@ def _cohort(
     folder: Path | None, split: Split | Sequence[Split], count: int, seed: int, radiomics: bool
 ) -> Cohort:
     count, generator = check_count("patients", count, 1, MOST_PATIENTS), stream(seed)
-    if folder is None:
-        found = simulate(count, generator)[0]
-    else:
-        found = read_cohort(folder, radiomics)
+    found = simulate(count, generator)[0] if folder is None else read_cohort(folder, radiomics)
     wanted = [split] if isinstance(split, str) else list(split)
     if set(wanted) == set(cohort.SPLITS):
         return found
