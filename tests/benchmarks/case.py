@@ -30,6 +30,7 @@ PLACES = {
     "trajectories": "trajectories:CASE",
     "read-csv": "tables:VISITS",
     "read-csv-commas": "tables:COMMAS",
+    "read-csv-dates": "tables:RECORDS",
     "read-csv-signals": "tables:SIGNALS",
     "read-workbook": "tables:WORKBOOK",
     "report": "report:CASE",

@@ -40,8 +40,8 @@ class Typed:
 class _Cells:
     """A column as its distinct cells, and which of them each row holds (−1 if it is empty).
 
-    ``texts`` are the cells to read as numbers or dates, and ``spelt`` the dates among them that are
-    not ISO. ``stored`` counts the cells that a workbook already holds as numbers.
+    ``texts`` are the cells to read as numbers or dates. ``stored`` counts the cells that a
+    workbook already holds as numbers.
     """
 
     def __init__(self, column: Column) -> None:
@@ -58,7 +58,6 @@ class _Cells:
         wanted = self.numeric or self.dated
         self.texts = [cell for cell in texts if not cells.is_missing(cell)] if wanted else []
         self.numeric &= not identifiers.are_codes(self.texts)
-        self.spelt = dates.not_iso(self.texts) if self.dated else []
         self.stored = len(self.cells) - len(texts)
 
     def bare(self, cell: str) -> str:
@@ -101,21 +100,7 @@ def give_types(
     typed = {name: _whole(column) for name, column in columns.items() if name not in read}
     for name, column in numeric.items():
         typed[name] = _numbers(column, decimal or ".")
-    dated = {
-        name: column
-        for name, column in free.items()
-        if column.dated and not column.stored and dates.are_dates(column.spelt, bool(options.dates))
-    }
-    orders = {name: dates.shown_orders(column.spelt) for name, column in dated.items()}
-    for name, column in dated.items():
-        shown = orders[name] or set().union(*orders.values())
-        order: str | None = options.dates or (min(shown) if len(shown) == 1 else None)
-        if not order and not orders[name] and (cell := dates.needs_order(column.spelt)):
-            raise InputError(
-                f'{locate(column.row_of(cell), name)}: "{cell}" may have its day or its month '
-                'first; give dates = "day-first" or dates = "month-first"'
-            )
-        typed[name] = _dates(column, order)
+    typed |= _type_dates(free, options.dates, locate)
     units = {name: c.unit for name, c in numeric.items() if c.unit and typed[name] is not None}
     for name, column in read.items():
         if typed.get(name) is None:
@@ -191,8 +176,29 @@ def _whole(values: Column) -> Any:
     return pd.array(values, dtype="Int64") if largest >= _LONG_ID else values
 
 
-def _dates(column: _Cells, order: str | None) -> Any:
-    read = dates.read_dates(column.texts, order)
+def _type_dates(columns: Mapping[str, _Cells], given: str | None, locate: Locate) -> dict[str, Any]:
+    """The columns of dates. One that proves the order of day and month settles the others."""
+    dated = {
+        name: found
+        for name, column in columns.items()
+        if column.dated
+        and not column.stored
+        and (found := dates.as_dates(column.texts, bool(given)))
+    }
+    orders, typed = {name: found.shown_orders() for name, found in dated.items()}, {}
+    for name, found in dated.items():
+        column, shown = columns[name], orders[name] or set().union(*orders.values())
+        order = given or (min(shown) if len(shown) == 1 else None)
+        if not order and not orders[name] and (cell := found.needs_order()):
+            raise InputError(
+                f'{locate(column.row_of(cell), name)}: "{cell}" may have its day or its month '
+                'first; give dates = "day-first" or dates = "month-first"'
+            )
+        typed[name] = _spread_dates(column, found.read(order))
+    return typed
+
+
+def _spread_dates(column: _Cells, read: pd.DatetimeIndex | None) -> Any:
     if read is None:
         return None
     if len(column.texts) < len(column.cells):

@@ -128,8 +128,8 @@ class TextFile:
         if 2 * gaps > len(grid.lines):  # people leave out a last column that is seldom used
             return False
         offset = self._offset(grid.lines[0])
-        feeds, marks, quotes = (self._text.count(c, offset) for c in ("\n", self._separator, '"'))
-        return quotes > 0 or marks != feeds * (width - 1)
+        feeds, marks = (self._text.count(c, offset) for c in ("\n", self._separator))
+        return self._text.holds('"', offset) or marks != feeds * (width - 1)
 
     def _offset(self, line: int) -> int:
         return sum(len(above.encode()) for above in self._top[: line - 1])
@@ -199,8 +199,9 @@ class TextFile:
         """The columns that pandas may read as numbers, and the decimal mark if it is settled."""
         whole, fractional, marks = set[int](), set[int](), Counter[str]()
         for at, column in enumerate(itertools.zip_longest(*sample, fillvalue="")):
-            filled = [cell for cell in map(str.strip, column) if not cells.is_missing(cell)]
-            if filled and at not in text and all(map(_PLAIN.fullmatch, filled)):
+            distinct = set(map(str.strip, column))
+            filled = set(filter(_PLAIN.fullmatch, distinct))
+            if filled and at not in text and all(map(cells.is_missing, distinct - filled)):
                 marks += cells.shown_marks(filled)
                 if all(cell.lstrip("+-").isdigit() for cell in filled):
                     whole.add(at)
@@ -238,7 +239,7 @@ class TextFile:
                 skipinitialspace=self._text.holds(" ", offset),
                 **_EXACT,
             )
-        return [frame[at].to_numpy() for at in range(width)]
+        return [column.to_numpy() for _, column in frame.items()]
 
     def _survey(self, offset: int, start: int) -> tuple[Lines, int]:
         """The line of each record and the most fields in one, where these are irregular."""

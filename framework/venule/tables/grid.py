@@ -59,8 +59,7 @@ class Row:
 
 def make_row(line: int, fields: Sequence[str | float]) -> Row:
     """The row that holds these fields."""
-    texts = ((at, as_text(field)) for at, field in enumerate(fields))
-    return Row(line, {at: text for at, text in texts if text})
+    return Row(line, {at: text for at, text in enumerate(map(as_text, fields)) if text})
 
 
 def as_text(cell: str | float, decimal: str = ".") -> str:

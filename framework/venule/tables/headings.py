@@ -13,6 +13,12 @@ from venule.tables.units import is_unit
 
 _WITH_UNIT = re.compile(r"(.*?\S) ?(?:\(((?:[^()]|\([^()]*\))+)\)|\[([^\[\]]+)\])")
 _LONGEST = 500
+# These are units only after such a name, unlike in "Fluid (in)" or "Sex (F)".
+_BY_NAME = {
+    "in": ("inch", r"height|length|stature|waist|circumference|\bht\b"),
+    "C": ("°C", "temp"),
+    "F": ("°F", "temp"),
+}
 
 
 @final
@@ -72,6 +78,8 @@ def split_heading(heading: str) -> tuple[str, str]:
     plain = heading.replace("（", "(").replace("）", ")")
     if len(plain) <= _LONGEST and (found := _WITH_UNIT.fullmatch(plain)):
         unit = (found[2] or found[3]).strip()
+        if unit in _BY_NAME and re.search(_BY_NAME[unit][1], found[1], re.IGNORECASE):
+            unit = _BY_NAME[unit][0]
         if is_unit(unit) or unit == "-":
             return heading[: found.end(1)], unit.removeprefix("-")
     return heading, ""

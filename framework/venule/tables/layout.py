@@ -7,7 +7,6 @@ above the data.
 
 import functools
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import final
 
@@ -79,11 +78,13 @@ class _Head:
             {i for i, cell in row.cells.items() if i not in found and not is_missing(cell)}
             for row, found in zip(rows, values, strict=True)
         ]
-        lead: Counter[int] = Counter()
+        lead: dict[int, int] = {}
         for row, row_values, row_words in zip(rows, values, words, strict=True):
             if not (row.first.startswith("#") or is_detail(row)):
-                lead.update(row_values)
-                lead.subtract(row_words & lead.keys())
+                for i in row_values:
+                    lead[i] = lead.get(i, 0) + 1
+                for i in row_words & lead.keys():
+                    lead[i] -= 1
         self.numeric = {i for i, margin in lead.items() if margin >= 0}
         self.values = [found & self.numeric for found in values]
         self.words = [found & self.numeric for found in words]
@@ -137,13 +138,13 @@ class _Head:
 
     def holds_units(self, at: int) -> bool:
         """Whether this row gives the units of the row above it."""
-        if not 0 < at < len(self.rows) or is_detail(self.rows[at - 1]):
+        if not 0 < at < len(self.rows):
             return False
         cells, above, words = self.rows[at].cells, self.rows[at - 1].cells, self.words[at]
-        if self._is_title(at - 1):  # so that a heading such as "day" or "count" is no unit
-            return False
         if any(cells[i] != "1" for i in self.values[at]) or not words <= above.keys():
             return False
+        if is_detail(self.rows[at - 1]) or self._is_title(at - 1):
+            return False  # so that a heading such as "day" or "count" is no unit
         known = sum(is_unit(cells[i]) or bool(_BRACKETED.fullmatch(cells[i])) for i in words)
         unlabelled = len(words) > 1 and min(above) not in cells and not self.values[at]
         dashes = all(cell in _DASHES for cell in cells.values()) and len(above) > 1
@@ -247,7 +248,7 @@ class _Head:
 
 def is_detail(row: Row) -> bool:
     """Whether this is a comment, or a line such as "Exported: 2024-01-31"."""
-    return bool(re.fullmatch(r"(?s)(# |##|//|```).*|.*[:：]", row.first))
+    return row.first.startswith(("# ", "##", "//", "```")) or row.first.endswith((":", "："))
 
 
 def _has_value(row: Row) -> bool:

@@ -24,6 +24,19 @@ def visits(rows, generator):
     }
 
 
+def records(rows, generator):
+    """Five samples to a patient, whose id has leading zeros."""
+    born = np.datetime64("1930-01-01", "us") + generator.integers(0, 25_000, rows).astype("m8[D]")
+    taken = np.datetime64("2020-01-01", "us") + generator.integers(0, 10**8, rows).astype("m8[s]")
+    return {
+        "id": [f"{number:08d}" for number in generator.integers(0, rows // 5, rows)],
+        "born": born,
+        "taken": taken,
+        "ward": generator.choice(["ICU", "Renal", "Stroke"], rows),
+        "creatinine": generator.lognormal(4.4, 0.3, rows).round(1),
+    }
+
+
 def prepare(make, file, options, size, generator):
     import pandas as pd
 
@@ -31,6 +44,8 @@ def prepare(make, file, options, size, generator):
     table.to_pickle("exact.pickle")
     write = table.to_csv if file.suffix == ".csv" else table.to_excel
     write(file, index=False, **options)
+    if dates := list(table.select_dtypes("datetime")):
+        options = options | {"parse_dates": dates, "date_format": "ISO8601", "dtype": {"id": str}}
     return Problem(file=file, options=options)
 
 
@@ -71,6 +86,7 @@ def reading(work, make, file="table.csv", sizes=(1000, 100_000, 1_000_000), **op
 
 VISITS = reading("Six columns with text and gaps. Venule detects what pandas is told", visits)
 COMMAS = reading("The same with semicolons and decimal commas", visits, sep=";", decimal=",")
+RECORDS = reading("Ids to keep as text, dates and times. Pandas is told which are which", records)
 SIGNALS = reading("Eight columns of numbers with 17 digits", signals)
 WORKBOOK = reading(
     "The six columns in a workbook, which both read with calamine",
