@@ -10,9 +10,10 @@ from venule.contracts.estimator import Estimator
 from venule.contracts.model import Model
 from venule.contracts.optimizer import Optimizer
 from venule.contracts.surrogate import Surrogate
-from venule.discovery import Offer, catalogue
+from venule.discovery import catalogue
 from venule.errors import InputError, VenuleError
 from venule.hints import Component, one
+from venule.offers import Offer
 
 _CONTRACTS: Mapping[str, type] = {
     "model": Model,

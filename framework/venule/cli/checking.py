@@ -8,9 +8,9 @@ from typing import Any
 from venule import discovery, hints, registry, testing
 from venule.cli import terminal
 from venule.cli.listing import COMPONENTS
-from venule.discovery import Offer
 from venule.errors import InputError
 from venule.experiment.settings import Setting, assigned
+from venule.offers import KINDS, Offer
 
 _STYLES = {"passed": "green", "noted": "yellow", "failed": "bold red", "skipped": "dim"}
 
@@ -19,7 +19,7 @@ def check_name(name: str, settings: Sequence[str]) -> bool:
     """Check each component of that name, print the verdicts, and say whether none failed."""
     with discovery.including(discovery.registry_in(Path())):
         catalogue = discovery.catalogue()
-        kinds = [kind for kind in discovery.KINDS if catalogue.matches(kind, name)]
+        kinds = [kind for kind in KINDS if catalogue.matches(kind, name)]
         if not kinds:
             components = [offer for offer in catalogue.offers if offer.kind in COMPONENTS]
             raise catalogue.unknown("component", name, components)

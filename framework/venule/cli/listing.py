@@ -8,8 +8,8 @@ from pathlib import Path
 
 from venule import discovery
 from venule.cli import terminal
-from venule.discovery import KINDS, Catalogue, Offer
 from venule.errors import InputError, unknown
+from venule.offers import KINDS, Catalogue, Offer
 
 COMPONENTS = ("model", "surrogate", "optimizer", "estimator")
 """The kinds that have a contract."""

@@ -10,7 +10,7 @@ import attrs
 from venule import discovery, hints, options, registry
 from venule.cli import terminal
 from venule.contracts.model import Model
-from venule.discovery import KINDS, Offer
+from venule.offers import KINDS, Offer
 
 
 def show_name(name: str) -> None:

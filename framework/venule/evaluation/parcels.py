@@ -18,6 +18,7 @@ import cloudpickle
 from venule import discovery
 from venule.errors import RunError
 from venule.evaluation import origins
+from venule.offers import Catalogue
 
 _registering = threading.Lock()
 
@@ -43,7 +44,7 @@ class Parcel:
     own: tuple[str, ...]
     versions: Mapping[str, str]
     watched: bool
-    offered: discovery.Catalogue | None
+    offered: Catalogue | None
     name: bytes = attrs.field(init=False)
 
     @name.default

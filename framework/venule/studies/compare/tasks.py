@@ -6,8 +6,9 @@ import attrs
 
 from venule import blame
 from venule.contracts.surrogate import Surrogate
-from venule.discovery import Catalogue, using
+from venule.discovery import using
 from venule.evaluation import label_key, row_seeds, stream
+from venule.offers import Catalogue
 from venule.studies.compare.indices import REPLICATES, Analysed, Truth
 from venule.studies.compare.objectives import Search
 from venule.studies.compare.searching import search

@@ -16,6 +16,7 @@ from venule import blame, discovery, progress
 from venule.contracts.arrays import Bools, Floats, Ints
 from venule.estimation import fit
 from venule.evaluation import run_tasks
+from venule.offers import Catalogue
 from venule.prediction.answers import answers, held, impacts, typical
 from venule.prediction.predictor import Label
 from venule.studies.predict.methods import Method
@@ -74,7 +75,7 @@ def _fitted(estimator: Any) -> Iterator[Any]:
             yield from _fitted(part)
 
 
-def _guarded(offered: discovery.Catalogue, job: Job) -> Fit:
+def _guarded(offered: Catalogue, job: Job) -> Fit:
     with (
         blame.at(f'estimator "{job.method.label}"'),
         blame.as_run_error(),

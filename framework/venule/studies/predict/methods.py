@@ -7,9 +7,9 @@ import attrs
 from sklearn.base import is_classifier, is_regressor
 
 from venule import blame, registry
-from venule.discovery import BASELINES
 from venule.errors import InputError, unknown
 from venule.estimation import Learner
+from venule.offers import BASELINES
 from venule.prediction.adapter import ready
 from venule.prediction.selection import Selection
 from venule.studies.predict.cohort import Cohort

@@ -11,10 +11,10 @@ from venule import blame, registry
 from venule.contracts.arrays import Ints
 from venule.contracts.estimator import Forecaster
 from venule.datasets import DataLike, as_data, data_cautions
-from venule.discovery import TRAJECTORY_DEFAULTS
 from venule.errors import InputError, VenuleWarning, unknown
 from venule.evaluation import check_count, check_jobs, stream
 from venule.evaluation.rehearsal import stop_if_rehearsing
+from venule.offers import TRAJECTORY_DEFAULTS
 from venule.options import read_value
 from venule.prediction.adapter import ready
 from venule.registry import EstimatorLike, ModelLike
