@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from venule.compiling import compiled
 from venule.contracts.arrays import Floats, Ints
@@ -20,7 +19,7 @@ from venule.ode import passes
 from venule.ode import workspace as ws
 from venule.ode.course import Course, observe, phase_of, set_drives
 from venule.ode.jit import inner
-from venule.ode.kernel import LANES, call
+from venule.ode.kernel import LANES, call, lowest_bit
 from venule.ode.passes import AGAIN, CANDIDATE, NODES, PASSES, PIECE, ROW, Lanes
 from venule.ode.reading import measure
 
@@ -109,7 +108,7 @@ def _march(layout: ws.Layout, job: Job, work: Floats, counts: Ints, nodes: Float
             events |= (work[ws.EVENT, lane] > 0) << lane
         accepted &= recording
         while accepted:
-            _keep_node(layout, work, counts, nodes, trailing_zeros(accepted))  # type: ignore[call-arg, unused-ignore]
+            _keep_node(layout, work, counts, nodes, lowest_bit(accepted))
             accepted &= accepted - 1
         if events & busy:
             break

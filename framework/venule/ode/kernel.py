@@ -123,5 +123,15 @@ def _typed_call(_: Any, address: Any, workspace: Any) -> Any:
     return types.void(address, workspace), generate
 
 
+def _typed_lowest_bit(_: Any, bits: Any) -> Any:
+    """In compiled code, the place of the lowest bit that is set in an integer."""
+
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return bits(bits), generate
+
+
 _inline: Any = intrinsic(prefer_literal=True)(_typed_inline)
 call: Any = intrinsic(_typed_call)
+lowest_bit: Any = intrinsic(_typed_lowest_bit)
