@@ -136,7 +136,7 @@ def forged(folder, nodes, version=1):
         "subprocess:Popen",
         "planted:Thing",
         "venule.__main__:main",
-        "venule.discovery:Offer",
+        "venule.offers:Offer",
         "venule.studies.simulate.result:partial",
         "venule_plugins.missing:Thing",
     ],
