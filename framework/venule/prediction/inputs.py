@@ -103,15 +103,20 @@ class Input:
         low, *_, high = self.spread
         implausible = (values > _FAR * high) & (low >= 0)
         implausible |= (values < low / _FAR) & (low > 0)
-        implausible |= given & self.is_shifted(values[given])
+        implausible |= given & self.is_shifted(values[given], least=2)
         yield UNIT, implausible
         yield OUTSIDE, outside(values, low, high)
 
-    def is_shifted(self, values: Floats) -> bool:
-        """Whether the whole column looks rescaled, although single values might pass."""
-        if self.spread is None or len(values) < LEAST_FOR_A_SHIFT:
+    def is_shifted(self, values: Floats, least: int = LEAST_FOR_A_SHIFT) -> bool:
+        """Whether the whole column looks rescaled, although single values might pass.
+
+        It takes ``least`` values. Of very few, all must be unusual, and on the same side.
+        """
+        if self.spread is None or len(values) < least:
             return False
         _, low, middle, high, _ = self.spread
+        if len(values) < LEAST_FOR_A_SHIFT and values.min() <= high and values.max() >= low:
+            return False
         median = float(np.median(values))
         if low <= 0 or low <= median <= high:
             return False

@@ -75,15 +75,15 @@ def match(
     for one in (one for one in inputs if one.name in sources):
         column, unit = sources[one.name], units.get(one.name)
         try:
-            values[one.name], scale = _read(one, frame, column, unit, categories.get(one.name, {}))
+            values[one.name], done = _read(one, frame, column, unit, categories.get(one.name, {}))
         except Suspected as error:
             values[one.name], suspected[one.name] = math.nan, str(error)
             continue
         except InputError as error:
             problems.append(str(error))
             continue
-        if scale != 1:
-            converted.append(f"{column} × {scale:.6g}" + (f" to {one.unit}" if one.unit else ""))
+        if done:
+            converted.append(f"{column} {done}" + (f" to {one.unit}" if one.unit else ""))
         elif one.unit and unit is None and not unit_of(frame, column):
             assumed.append(f"{column} in {one.unit}")
     if problems:
@@ -141,8 +141,8 @@ def _column(frame: pd.DataFrame, name: str, alike: Sequence[Any]) -> Any:
 
 def _read(
     one: Input, frame: pd.DataFrame, column: Any, unit: str | float | None, spelt: Mapping[Any, Any]
-) -> tuple[Any, float]:
-    """The values, and what they were multiplied by."""
+) -> tuple[Any, str]:
+    """The values, and any arithmetic that converted them."""
     where = place(frame, column=column)
     with blame.at(where):
         if one.categories and unit is not None:
@@ -150,7 +150,7 @@ def _read(
         if bare(frame)[column].dtype.kind in "mM":
             raise InputError("it holds dates or durations, and training did not")
         if one.categories:
-            return read_categories(recoded(one, frame[column], spelt), one.categories), 1.0
+            return read_categories(recoded(one, frame[column], spelt), one.categories), ""
         if one.codes and unit is None:
             frame = frame[[column]].copy()
             frame[column] = recoded(one, frame[column], spelt)
@@ -158,8 +158,7 @@ def _read(
             raise InputError("it held numbers in training, and not categories")
     values = read_numbers(frame, column)
     with blame.at(where):
-        scale = Scaling(one, str(column), values).scale(unit, unit_of(frame, column))
-    return values * scale, scale
+        return Scaling(one, str(column), values).convert(unit, unit_of(frame, column))
 
 
 def _missing(inputs: Sequence[Input], frame: pd.DataFrame, used: Sequence[Any]) -> str:

@@ -39,7 +39,7 @@ class Card:
     classes: tuple[Label, ...]
     threshold: float
     patient: str | None
-    inputs: tuple[Input, ...]
+    inputs: tuple[Input, ...] = attrs.field(validator=attrs.validators.min_len(1))
     margins: Margins
     performance: str
     cautions: tuple[str, ...]

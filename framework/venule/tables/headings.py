@@ -16,8 +16,8 @@ _LONGEST = 500
 # These are units only after such a name, unlike in "Fluid (in)" or "Sex (F)".
 _BY_NAME = {
     "in": ("inch", r"height|length|stature|waist|circumference|\bht\b"),
-    "C": ("°C", "temp"),
-    "F": ("°F", "temp"),
+    "C": ("°C", r"\btemp"),
+    "F": ("°F", r"\btemp"),
 }
 
 

@@ -53,6 +53,43 @@ def assert_as_clean(found, predictor, clean):
     assert list(found["prediction"]) == pytest.approx(list(expected), rel=1e-7)
 
 
+@pytest.fixture(scope="module")
+def births():
+    generator = np.random.default_rng(0)
+    temp, height = generator.normal([37, 164], [0.5, 7], (60, 2)).T
+    stay = 3 * temp - 0.1 * height + generator.normal(0, 1, 60)
+    table = pd.DataFrame({"Temp (°C)": temp, "Height (cm)": height, "stay": stay})
+    return table, train(table, "linear", "stay", inputs=list(table)[:2])
+
+
+@pytest.mark.parametrize("heading", ["Temp (°F)", "Temp (F)", "Temp（℉）"])
+def test_fahrenheit_and_inches_are_converted(births, heading):
+    table, predictor = births
+    temp, height, _ = table.to_numpy().T
+    other = pd.DataFrame({heading: 1.8 * temp + 32, "Height (in)": height / 2.54})
+    assert_as_clean(vn.predict(predictor, other), predictor, table)
+
+
+def test_undeclared_fahrenheit_is_suspected_and_no_factor_is_offered(births):
+    table, predictor = births
+    temp, height, stay = table.to_numpy().T
+    other = pd.DataFrame({"Temp": 1.8 * temp + 32, "Height": height})
+    with pytest.warns(vn.VenuleWarning, match="if it is in °F: --unit .*=°F"):
+        assert vn.predict(predictor, other)["prediction"].isna().all()
+    assert_as_clean(vn.predict(predictor, other, units={"Temp": "F"}), predictor, table)
+    unitless = train(other.assign(Temp=temp, stay=stay), "linear", "stay", inputs=list(other))
+    with pytest.warns(vn.VenuleWarning, match="training was in °C: convert it in the table"):
+        vn.predict(unitless, other)
+
+
+def test_a_few_rows_that_are_all_far_off_are_all_flagged(predictor, first, clean):
+    middle, heavy = first["weight"].quantile([0.5, 0.99])
+    flags = vn.predict(predictor, clean[:3].assign(weight=[heavy, 150, 160]))["flags"]
+    assert flags.str.contains("weight: implausible").all()
+    flags = vn.predict(predictor, clean[:3].assign(weight=[middle, 150, 160]))["flags"]
+    assert not flags.str.contains("weight: implausible").any()
+
+
 def test_units_in_the_names_of_a_frame_are_converted(predictor, clean, other):
     headed = other.rename(columns={name: f"{name} ({unit})" for name, unit in UNITS.items()})
     with pytest.raises(vn.InputError, match=r'for urea: .*\n.*\(BUN\): --unit "urea=0\.35696'):
