@@ -14,11 +14,12 @@ WIDEST = 1.0
 """The widest interval of an identifiable unknown, in the box: half of its range."""
 
 _RESOLVED = 2.0  # the least singular value, in units of the Jacobian's own error
+_JUMP, _SPOILT = 1e3, 0.05  # a jump over the roughness, and its error over the slope
 _PARTNER_SHARE, _MOST_PARTNERS = 0.3, 3
 
 
 def stencil_runs(dimension: int) -> int:
-    """The runs that `differentiate` takes."""
+    """The runs that `differentiate` needs."""
     return 4 * dimension + 1
 
 
@@ -36,8 +37,29 @@ class Slopes:
 
 
 def differentiate(misfit: Misfit, point: Floats, survey: Survey) -> Slopes:
-    """Central differences. Their disagreement with those of twice the step is their error."""
-    dimension, step = len(point), min(survey.roughness ** (1 / 3), 0.1)
+    """Central differences. Their disagreement with those of twice the step is their error.
+
+    An adaptive solver is smooth except where it takes one more step, and a descent may end right
+    at such a jump. The differences are then taken again, with a step that suits its height.
+    """
+    near = _differences(misfit, point, survey.roughness, survey.sizes)
+    sizes = survey.sizes[:, None]
+    errors, effects = (np.abs(part / sizes).max(axis=0) for part in (near.error, near.jacobian))
+    heights = errors * _step(survey.roughness)
+    jumps = (heights > _JUMP * survey.roughness) & (errors > _SPOILT * effects)
+    if not jumps.any() or misfit.left < 3 * stencil_runs(len(point)):
+        return near
+    wide = _differences(misfit, point, float(heights.max()), survey.sizes)
+    better = np.abs(wide.error / sizes).max() < _SPOILT * errors.max()
+    return wide if better and not wide.at_edge.any() else near
+
+
+def _step(roughness: float) -> float:
+    return float(min(roughness ** (1 / 3), 0.1))
+
+
+def _differences(misfit: Misfit, point: Floats, roughness: float, sizes: Floats) -> Slopes:
+    dimension, step = len(point), _step(roughness)
     # One centre for all columns, also at a wall: otherwise exact trade-offs would not cancel.
     centre = point.clip(2 * step - 1, 1 - 2 * step)
     offsets = step * np.array([-2, -1, 1, 2])[:, None, None] * np.eye(dimension)
@@ -50,7 +72,7 @@ def differentiate(misfit: Misfit, point: Floats, survey: Survey) -> Slopes:
     for j in np.flatnonzero(at_edge):
         usable = slopes[~np.isnan(slopes[:, j, 0]), j]
         jacobian[j], error[j] = (usable.mean(0), np.ptp(usable, 0)) if len(usable) else (0, 0)
-    least = np.fmax(survey.roughness / step * survey.sizes, 1e-8 * np.abs(jacobian))
+    least = np.fmax(roughness / step * sizes, 1e-8 * np.abs(jacobian))
     return Slopes(jacobian.T, np.fmax(np.abs(error), least).T, at_edge)
 
 

@@ -201,3 +201,20 @@ def test_one_peak_of_three_is_seldom_missed_and_never_silently():
     fit = vn.calibrate(vn.model("gaussian", peaks=3), table, patient="id")
     missed = fit.status[fit.rmse.y > 1e-3]
     assert list(missed) in ([], ["poor fit"])
+
+
+def test_a_fit_that_ends_at_a_solvers_jump_is_still_identifiable():
+    t = np.linspace(0, 4, 20)
+    exact = 3 * np.exp(-0.5 * t)
+    basis = np.linalg.qr(np.column_stack([exact, t * exact]))[0]
+    noise = np.random.default_rng(0).normal(0, 0.02, len(t))
+    noise -= basis @ (basis.T @ noise)  # so that the smooth fit is the truth
+
+    def solved(t, a, k):
+        return a * np.exp(-k * t) + 0.02 * noise * (a + k > 3.50001)
+
+    ranges, table = {"a": (1, 5), "k": (0.1, 2)}, {"time": t, "y": exact + noise}
+    smooth = vn.calibrate(vn.CurveModel(lambda t, a, k: a * np.exp(-k * t), ranges), table)
+    fit = vn.calibrate(vn.CurveModel(solved, ranges), table)
+    assert fit.identifiable.all(axis=None)
+    np.testing.assert_allclose(fit.high - fit.low, smooth.high - smooth.low, rtol=0.2)
