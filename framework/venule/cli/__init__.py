@@ -1,12 +1,13 @@
 """The ``venule`` command. Each command imports what it needs, so that the others start quickly."""
 
 import atexit
+import errno
 import gc
 import importlib.metadata
 import io
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -220,4 +221,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except MemoryError as error:
         reason = f" ({error})" if str(error) else ""
         terminal.complain(f"out of memory{reason}; ask for fewer runs, times, rows or jobs")
+        sys.exit(1)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        with suppress(OSError):
+            sys.stdout.close()  # or else Python would try to write the rest as it exits
+        terminal.complain("the disk is full; make room, or write somewhere else")
         sys.exit(1)

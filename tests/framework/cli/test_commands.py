@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -50,3 +52,12 @@ def test_running_out_of_memory_is_a_message(cli, monkeypatch):
     ran = cli("list")
     assert ran.status == 1
     assert "out of memory" in ran.err
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_output_to_a_full_disk_is_an_error_with_no_traceback():
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "venule", "list"]
+        ran = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert ran.returncode == 1
+    assert ran.stderr == "error: the disk is full; make room, or write somewhere else\n"
