@@ -13,6 +13,7 @@ from venule.estimation import Preparer, PreparesInputs, check_whole
 
 SAMPLE_ROWS = 2000
 """Starts are compared on at most this many rows, so that a fit is linear in the rows."""
+_MOST_STARTS = 1000
 
 
 class CentreClusterer(ClusterMixin, PreparesInputs, ABC):  # type: ignore[misc]
@@ -37,7 +38,7 @@ class CentreClusterer(ClusterMixin, PreparesInputs, ABC):  # type: ignore[misc]
 
     def fit_points(self, X: Any) -> Floats:
         """Fit, and return the rows in the space where distances are measured."""
-        check_whole("starts", self.starts, 1)
+        check_whole("starts", self.starts, 1, _MOST_STARTS)
         check_whole("seed", self.seed, 0)
         self.preparer_ = Preparer()
         points = self.preparer_.fit_and_prepare(X)

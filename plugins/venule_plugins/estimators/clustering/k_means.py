@@ -20,6 +20,7 @@ from venule_plugins.estimators.clustering.centres import (
 
 _CURVES = ("counts_", "inertias_", "silhouettes_")
 _ROUND_OFF = 1e-12
+_MOST_TRIED = 100  # each count up to it is a fit with all its starts
 
 
 @final
@@ -78,7 +79,7 @@ class KMeans(CentreClusterer):
             raise InputError(
                 f'clusters must be a number, "elbow" or "silhouette", not {self.clusters!r}'
             )
-        check_whole("most_clusters", self.most_clusters, 3)
+        check_whole("most_clusters", self.most_clusters, 3, _MOST_TRIED)
         some = sample(points, self.most_clusters, generator)
         most = min(self.most_clusters, len(distinct_rows(some, 2)), max(len(some) // 2, 2))
         self.counts_ = np.arange(1, most + 1)

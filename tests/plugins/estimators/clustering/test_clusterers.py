@@ -121,3 +121,9 @@ def test_too_few_distinct_rows_and_bad_options_are_refused(name):
         vn.estimator(name, clusters=3).fit(X)
     with pytest.raises(vn.InputError, match="clusters must be a whole number"):
         vn.estimator(name, clusters=0).fit(X)
+
+
+@pytest.mark.parametrize("option", ["starts", "most_clusters"])
+def test_an_endless_search_is_refused(option):
+    with pytest.raises(vn.InputError, match=f"{option} must be"):
+        vn.estimator("k-means", **{option: 10**9}).fit([[0.0], [1.0], [2.0]])
