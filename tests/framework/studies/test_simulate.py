@@ -131,3 +131,8 @@ def test_names_with_dollars_are_drawn_as_text(sets):
     for figure in runs.plot():
         figure.savefig(io.BytesIO(), dpi=30)
     assert len(runs.findings().tables["signals"]) == 2 * sets
+
+
+def test_the_answer_gives_the_span_of_the_completed_runs():
+    runs = vn.simulate(Driven(), {"gain": [1, 2.5, 9]}, drives={"input": ([0, 1], [0, 2])})
+    assert runs.findings().answer.endswith("gave peak = 2 to 5 V.")

@@ -17,6 +17,7 @@ from venule.studies.tally import Tally
 from venule.wording import counted, first_exception, listed, with_unit
 
 MOST_WITH_SIGNALS = 1000
+_MOST_TOLD = 3
 _MOST_LISTED = 20
 _MOST_DRAWN = 50
 _NOT_KEPT = (
@@ -90,9 +91,21 @@ class Simulation(Result):
             parts.append(f"{tally.failed:,} failed")
         if self._model.rules:
             parts.append(f"{tally.accepted:,} passed the model's plausibility screen")
-        return (
+        runs = (
             f"Simulated {self._name} on {counted(tally.total, 'parameter set')}: {listed(parts)}."
         )
+        return f"{runs} {self._spans()}".rstrip() if self._outcome.ok.any() else runs
+
+    def _spans(self) -> str:
+        """What the completed runs gave for the first few outputs, of which varying ones lead."""
+        outcome, units = self._outcome, {**self._model.signals, **self._model.features}
+        spans = {}
+        for name, values in (outcome.features or outcome.signals).items():
+            done = values[outcome.ok]
+            spans[name] = list(dict.fromkeys(f"{end:.4g}" for end in (done.min(), done.max())))
+        names = sorted(spans, key=lambda name: -len(spans[name]))[:_MOST_TOLD]
+        told = (f"{n} = {' to '.join(spans[n])} {units.get(n, '')}".rstrip() for n in names)
+        return f"The completed runs gave {listed(told)}." if names else ""
 
     def exports(self) -> Mapping[str, Any]:
         return {"features": self.features, "parameters": self.parameters}
