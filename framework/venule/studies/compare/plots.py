@@ -31,14 +31,18 @@ _LONGEST_NAME = 36
 _LETTER, _WIDE = 0.07, 10.0  # inches
 
 
-def _short(name: object) -> str:
+def _cut(name: object) -> str:
     """A name cut in the middle, since those of a grid differ at the end."""
     text, half = str(name), _LONGEST_NAME // 2
-    return plain(text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}")
+    return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def _short(name: object) -> str:
+    return plain(_cut(name))
 
 
 def _margin(names: Sequence[object]) -> float:
-    return 0.3 + _LETTER * max(width(_short(name)) for name in names)
+    return 0.3 + _LETTER * max(width(_cut(name)) for name in names)
 
 
 def _styles(order: Sequence[str], baseline: str) -> dict[str, dict[str, Any]]:
@@ -130,7 +134,7 @@ def bands(
         axes.yaxis.get_major_locator().set_params(numticks=6)  # type: ignore[call-arg]
         axes.minorticks_off()
         label(axes, spent, up, problem if len(problems) > 1 else "")
-    add_legend(figure, list(grid[0].lines), [_short(name) for name in styles], rows)
+    add_legend(figure, list(grid[0].lines), [_cut(name) for name in styles], rows)
     return figure
 
 

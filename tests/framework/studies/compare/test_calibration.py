@@ -93,3 +93,10 @@ def test_a_method_that_finishes_no_run_is_failed_and_not_worse(others):
 def test_refusals(keys, message):
     with pytest.raises(vn.InputError, match=message):
         vn.compare(**keys)
+
+
+def test_a_label_with_dollars_is_drawn_as_written(tmp_path):
+    calibration = {"model": MODEL, "data": patients(2), "noise": 0.1}
+    result = vn.compare({"$x$": "pso"}, calibration=calibration, budget=30, seeds=2, jobs=1)
+    result.plot()["convergence"].savefig(tmp_path / "a.svg")
+    assert ">$x$</text>" in (tmp_path / "a.svg").read_text("utf-8")
