@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from venule.contracts.findings import Findings, Result
 from venule.errors import VenuleWarning, unknown
 from venule.studies.requests import read_numbers
-from venule.studies.trajectories import findings, headline, summary, tables, traces
+from venule.studies.trajectories import findings, headline, tables, traces
 from venule.studies.trajectories.cautions import cautions
+from venule.studies.trajectories.claims import claims_beside, main_numbers
 from venule.studies.trajectories.evidence import Evidence
 from venule.studies.trajectories.options import Claim
 from venule.studies.trajectories.scoring import ALL, FOLLOW_UPS, coverage
@@ -111,9 +112,9 @@ class Trajectories(Result):
         return {"patients": patients}
 
     def findings(self) -> Findings:
-        evidence, results = self._evidence, summary.results(self, self._evidence)
+        evidence, results = self._evidence, main_numbers(self, self._evidence)
         sections = list(findings.sections(self, evidence, self._traces))
-        claims, unfilled = summary.beside(self._claims, results, evidence.visits.table)
+        claims, unfilled = claims_beside(self._claims, results, evidence.visits.table)
         names = "patients visits curves comparisons subgroups forecasts anova weights regressions"
         frames = {name: getattr(self, name) for name in [*names.split(), "correlations"]}
         frames["scores"] = pd.concat(dict(evidence.scores.by_scope), names=["visits"])

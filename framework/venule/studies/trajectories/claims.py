@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _PATH = re.compile(r"\{([^{}]+)\}")
 
 
-def results(result: "Trajectories", evidence: Evidence) -> dict[str, Any]:
+def main_numbers(result: "Trajectories", evidence: Evidence) -> dict[str, Any]:
     """The main numbers. Treatments within subgroups are left to the CSV files."""
     found: dict[str, Any] = {
         "patients": len(evidence.visits.ids),
@@ -51,7 +51,7 @@ def _nested(frame: pd.DataFrame | None) -> dict[str, Any]:
     return tree
 
 
-def beside(
+def claims_beside(
     claims: Sequence[Claim], found: Mapping[str, Any], table: pd.DataFrame
 ) -> tuple[list[Section], list[str]]:
     """The section that sets the claims beside these results, and cautions about wrong paths."""
