@@ -18,7 +18,7 @@ from venule.prediction.recoding import recoded
 from venule.prediction.remedies import Suspected, option
 from venule.prediction.scaling import Scaling
 from venule.tables import find_column, place, unit_of
-from venule.tables.headings import split_heading
+from venule.tables.headings import without_unit
 from venule.wording import listed
 
 _MOST_LISTED = 40  # columns
@@ -107,7 +107,7 @@ def _by_input(given: Mapping[str, Any], spellings: Mapping[str, str]) -> dict[st
 
 def _stem(name: object) -> str:
     """A name without its unit, its letter case and surrounding space."""
-    return split_heading(str(name).strip())[0].casefold()
+    return without_unit(name).casefold()
 
 
 def _sources(

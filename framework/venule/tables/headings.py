@@ -97,3 +97,8 @@ def _distinct(names: Sequence[str]) -> list[str]:
         taken.add(unique)
         result.append(unique)
     return result
+
+
+def without_unit(heading: object) -> str:
+    """The name in a heading such as "p (mmHg)"."""
+    return split_heading(str(heading).strip())[0]

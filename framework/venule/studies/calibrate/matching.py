@@ -12,7 +12,7 @@ from venule import blame
 from venule.contracts.parameter import Parameter
 from venule.errors import InputError, unknown
 from venule.tables import find_column, place
-from venule.tables.headings import split_heading
+from venule.tables.headings import without_unit
 from venule.tables.units import factor, is_unit
 from venule.wording import with_unit
 
@@ -36,7 +36,11 @@ def match_columns(
         labels[name] = frame.columns[label - 1] if numbered else find_column(frame, label)
         if labels[name] in spare:
             spare.remove(labels[name])
-    for spell in (str, _stem, lambda text: _stem(text).casefold()):  # exact names come first
+    for spell in (
+        str,
+        without_unit,
+        lambda text: without_unit(text).casefold(),
+    ):  # exact names come first
         for name in wanted:
             same = [label for label in spare if spell(label) == spell(name)]
             if same and name not in labels:
@@ -54,7 +58,7 @@ def match_columns(
                 f'{place(frame, None, label)}: if this is the model\'s "{meant}", give columns = '
                 f'{{ {meant} = "{label}" }}, and its unit in units. If not, add it to ignore'
             )
-        if near := difflib.get_close_matches(_stem(label).casefold(), absent, 1, _ALIKE):
+        if near := difflib.get_close_matches(without_unit(label).casefold(), absent, 1, _ALIKE):
             raise InputError(
                 f"{place(frame, None, label)}: the model has no such name; did you mean "
                 f'"{absent[near[0]]}"? If not, add the column to ignore'
@@ -69,7 +73,7 @@ def refuse_lab_value(
 
     Its unit settles the matter or, for a parameter without one, whether its values are in range.
     """
-    if not any(_stem(label) in (symbol, symbol.upper()) for symbol in _LAB_SYMBOLS):
+    if not any(without_unit(label) in (symbol, symbol.upper()) for symbol in _LAB_SYMBOLS):
         return
     if parameter.unit:
         with contextlib.suppress(InputError):
@@ -86,10 +90,6 @@ def refuse_lab_value(
         f"{with_unit(parameter.name, meaning)}. For a blood test, add the column to ignore; for "
         f'the parameter, give columns = {{ {parameter.name} = "{label}" }}'
     )
-
-
-def _stem(label: Hashable) -> str:
-    return split_heading(str(label).strip())[0]
 
 
 def _squeezed(label: Hashable) -> str:
