@@ -51,6 +51,12 @@ def read_cohort(
     return Cohort(ids, patients, _repeated_times(frame, layout) if layout.patient is None else [])
 
 
+def with_id_column(frame: pd.DataFrame, patient: str | None) -> pd.DataFrame:
+    """The table with ``patient`` as a column, if that names a level of its index."""
+    in_index = patient and patient in frame.index.names and patient not in frame
+    return frame.reset_index(patient) if in_index else frame
+
+
 def identify(frame: pd.DataFrame, layout: Layout) -> tuple[Ints, "pd.Index[Any]"]:
     """Each row's place among the patients, and their ids in the table's order."""
     if layout.patient is not None:

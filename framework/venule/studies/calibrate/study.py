@@ -15,7 +15,7 @@ from venule.registry import ModelLike, OptimizerLike
 from venule.studies.calibrate import arguments, running
 from venule.studies.calibrate.arguments import AUTO, WIDE
 from venule.studies.calibrate.beats import averaged
-from venule.studies.calibrate.cohort import MOST_PATIENTS, Cohort, read_cohort
+from venule.studies.calibrate.cohort import MOST_PATIENTS, Cohort, read_cohort, with_id_column
 from venule.studies.calibrate.columns import Description, Layout, read_layout
 from venule.studies.calibrate.evidence import Evidence
 from venule.studies.calibrate.fitting import check_enough
@@ -121,9 +121,7 @@ def calibrate(
         rate,
         [ignore] if isinstance(ignore, str) else ignore,
     )
-    frame = None if data is None else as_data(data)
-    if frame is not None and patient and patient in frame.index.names and patient not in frame:
-        frame = frame.reset_index(patient)
+    frame = None if data is None else with_id_column(as_data(data), patient)
     outputs, probes = arguments.find_outputs(resolved)
 
     def gather(problem: Problem) -> tuple[Any, Any, Layout, Cohort]:

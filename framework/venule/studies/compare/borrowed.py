@@ -13,7 +13,7 @@ from venule.contracts.optimizer import Objective, Optimizer
 from venule.errors import RunError
 from venule.studies.calibrate import calibrate
 from venule.studies.calibrate.arguments import find_outputs
-from venule.studies.calibrate.cohort import identify
+from venule.studies.calibrate.cohort import identify, with_id_column
 from venule.studies.calibrate.columns import Description, read_layout
 from venule.studies.compare.objectives import Posed, Search
 
@@ -39,10 +39,9 @@ class Fit(Search):
         if (table := self.keys.get("data")) is None:
             return self
         given, model = self.keys.get, self.keys["model"]
-        if (patient := given("patient")) and patient in table.index.names and patient not in table:
-            table = table.reset_index(patient)
+        table = with_id_column(table, given("patient"))
         said = Description(
-            patient=patient,
+            patient=given("patient"),
             columns=given("columns") or {},
             units=given("units") or {},
             noise=given("noise"),
