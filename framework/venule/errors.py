@@ -1,7 +1,7 @@
 """The errors that users can act on. The command line shows them without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 _MOST_LISTED = 30
 
@@ -34,3 +34,10 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     else:
         remedy = "there are none"
     return InputError(f'no {kind} "{name!s:.300}"; {remedy}')
+
+
+def require_known(kind: str, names: Iterable[object], known: Collection[str]) -> None:
+    """Raise `unknown` for the first of the names that is not known."""
+    for name in names:
+        if name not in known:
+            raise unknown(kind, name, known)

@@ -9,7 +9,7 @@ from typing import Any, final
 import attrs
 
 from venule import blame
-from venule.errors import InputError, unknown
+from venule.errors import InputError, require_known, unknown
 from venule.garbage import rare_collections
 from venule.hookspecs import Entry
 
@@ -153,9 +153,7 @@ def _entry(entry: object) -> Entry:
     fields = attrs.asdict(entry) if isinstance(entry, Entry) else entry
     if not isinstance(fields, Mapping) or not all(isinstance(v, str) for v in fields.values()):
         raise InputError('an entry is a table with target = "module:name" and summary = "text"')
-    for key in fields:
-        if key not in attrs.fields_dict(Entry):
-            raise unknown("key", key, attrs.fields_dict(Entry))
+    require_known("key", fields, attrs.fields_dict(Entry))
     target = fields.get("target", "")
     if not re.fullmatch(r"\w+(\.\w+)*(?<!\.py):\w+(\.\w+)*", target):
         raise InputError(

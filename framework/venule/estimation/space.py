@@ -11,7 +11,7 @@ from venule.contracts.arrays import Floats
 from venule.contracts.distributions import Distribution, Uniform
 from venule.contracts.estimator import Tunable
 from venule.contracts.search_box import SearchBox, as_search_range
-from venule.errors import InputError, unknown
+from venule.errors import InputError, require_known
 
 Setting: TypeAlias = tuple[float, ...]
 """A value for each option; for a list of choices, a place in it."""
@@ -38,9 +38,7 @@ class Space:
                 'give the ranges of its options, as in space = { "alpha" = [0.01, 100.0] }'
             )
         now = estimator.get_params()
-        for name in given:
-            if name not in now:
-                raise unknown("option to tune", name, now)
+        require_known("option to tune", given, now)
         self.names = list(given)
         self._now = [now[name] for name in given]
         self._choices = [_choices(name, given[name]) for name in given]

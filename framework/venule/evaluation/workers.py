@@ -10,7 +10,7 @@ import numpy as np
 from venule import progress
 from venule.contracts.arrays import Ints
 from venule.contracts.model import Batch, Model, Outcome
-from venule.errors import InputError, unknown
+from venule.errors import InputError, require_known
 from venule.evaluation.budget import check_jobs, check_volume
 from venule.evaluation.crews import Crew, Here, Threads, cores
 from venule.evaluation.failures import is_passing, join, lost_run, settle, take
@@ -193,12 +193,8 @@ def _check(model: Model, batch: Batch) -> None:
     for parameter, column in zip(model.parameters, batch.values.T, strict=True):
         parameter.check(column)
     if model.features or model.signals:
-        for name in batch.signals or ():
-            if name not in model.signals:
-                raise unknown("signal", name, model.signals)
-    for name in batch.drives:
-        if name not in model.drives:
-            raise unknown("driving signal", name, model.drives)
+        require_known("signal", batch.signals or (), model.signals)
+    require_known("driving signal", batch.drives, model.drives)
     for name in model.drives:
         if name not in batch.drives:
             raise InputError(f'this model is driven by "{name}"; give its times and values')

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from venule.contracts.parameter import Parameter
-from venule.errors import InputError, unknown
+from venule.errors import InputError, require_known
 
 
 def read_parameters(
@@ -44,9 +44,7 @@ def takes_seed(
     signature = inspect.signature(function)
     accepted = signature.parameters
     if not any(p.kind is p.VAR_KEYWORD for p in accepted.values()):
-        for name in names:
-            if name not in accepted:
-                raise unknown("function argument", name, accepted)
+        require_known("function argument", names, accepted)
     seeded = "seed" in accepted and "seed" not in names
     try:
         signature.bind(*range(leading), **dict.fromkeys([*names, "seed"] if seeded else names))

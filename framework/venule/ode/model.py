@@ -7,7 +7,7 @@ import attrs
 
 from venule.contracts.arrays import Bools, Floats
 from venule.contracts.model import Batch, Model, Outcome
-from venule.errors import unknown
+from venule.errors import require_known
 from venule.ode.system import Solution, System
 
 
@@ -71,9 +71,7 @@ class OdeModel(Model):
         for status, failed in self.failures(solution).items():
             solution.status[failed] = status
         found = {**solution.measures, **self.derive(solution)}
-        for name in self.features:
-            if name not in found:
-                raise unknown("measure or derived value for the feature", name, found)
+        require_known("measure or derived value for the feature", self.features, found)
         return Outcome(
             {name: found[name] for name in self.features},
             solution.signals,

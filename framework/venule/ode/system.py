@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from venule.contracts.arrays import Floats, Ints, Texts
 from venule.contracts.model import Drive
-from venule.errors import InputError, unknown
+from venule.errors import InputError, require_known
 from venule.ode.measures import Measure, tabulate
 
 if TYPE_CHECKING:
@@ -103,9 +103,7 @@ class System:
             raise InputError(f"accuracy must be from 1e-8 to 0.01, not {accuracy}")
         program, table = self._compiled(tuple(parameters))
         names = program.signals if signals is None else signals
-        for name in names:
-            if name not in program.signals:
-                raise unknown("signal", name, program.signals)
+        require_known("signal", names, program.signals)
         at = np.array(np.linspace(0, 1, GRID_POINTS) if times is None else times, float, ndmin=2)
         driving = self._drives(drives or {})
         span = np.nan if self.period else _duration(until, None if times is None else at, driving)

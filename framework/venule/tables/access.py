@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from venule.contracts.arrays import Floats
-from venule.errors import InputError, unknown
+from venule.errors import InputError, require_known
 from venule.hints import shown
 from venule.tables import cells
 from venule.tables.headings import match, repeated_name, split_heading
@@ -42,9 +42,7 @@ def as_table(table: TableLike) -> pd.DataFrame:
             f"a table must be a path, a DataFrame or a dict of columns, not {shown(table)}"
         )
     if is_file(table):
-        for key in table:
-            if key not in attrs.fields_dict(TableFile):
-                raise unknown("key", key, attrs.fields_dict(TableFile))
+        require_known("key", table, attrs.fields_dict(TableFile))
         return read_table(**table)
     for name, column in table.items():
         if isinstance(column, list) and any(isinstance(cell, list | dict) for cell in column):

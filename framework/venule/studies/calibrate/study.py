@@ -9,7 +9,7 @@ import attrs
 from venule import options, progress, registry
 from venule.contracts.model import Model
 from venule.datasets import DataLike, as_data, data_cautions
-from venule.errors import InputError, VenuleWarning, unknown
+from venule.errors import InputError, VenuleWarning, require_known
 from venule.evaluation import check_budget, check_count, check_jobs, stream
 from venule.registry import ModelLike, OptimizerLike
 from venule.studies.calibrate import arguments, running
@@ -179,9 +179,7 @@ def calibrate(
 
 
 def _check_drives(model: Model, layout: Layout, shared: Mapping[str, object]) -> None:
-    for name in shared:
-        if name not in model.drives:
-            raise unknown("driving signal", name, model.drives)
+    require_known("driving signal", shared, model.drives)
     for name in model.drives:
         if (name in shared) == (name in layout.drives):
             raise InputError(f'this model is driven by "{name}"; give it as a column or in drives')

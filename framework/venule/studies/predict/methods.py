@@ -7,7 +7,7 @@ import attrs
 from sklearn.base import is_classifier, is_regressor
 
 from venule import blame, registry
-from venule.errors import InputError, unknown
+from venule.errors import InputError, require_known, unknown
 from venule.estimation import Learner
 from venule.offers import BASELINES
 from venule.prediction.adapter import ready
@@ -70,9 +70,7 @@ def line_up(
     seed: int,
 ) -> list[Method]:
     """The user's methods, those that choose their inputs, and the baselines not among them."""
-    for label in only:
-        if label not in given:
-            raise unknown("estimator", label, given)
+    require_known("estimator", only, given)
     constant = registry.default_estimator(CONSTANT)
     methods = {}
     for label, estimator in given.items():

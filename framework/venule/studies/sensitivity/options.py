@@ -6,7 +6,7 @@ from typing import Any, TypeVar, final
 
 import attrs
 
-from venule.errors import InputError, unknown
+from venule.errors import InputError, require_known
 from venule.evaluation import check_budget, check_count
 from venule.studies.published import Published
 from venule.studies.requests import read_names
@@ -87,9 +87,7 @@ def read_table(
         return None
     fields = attrs.fields_dict(kind)
     if isinstance(given, Mapping):
-        for name in given:
-            if name not in fields:
-                raise unknown(f"{key} key", name, fields)
+        require_known(f"{key} key", given, fields)
         given = kind(**given)
     if not isinstance(given, kind):
         raise InputError(f"{key} must be a table with keys from {', '.join(fields)}, not {given!r}")

@@ -8,7 +8,7 @@ import attrs
 
 from venule import progress, registry
 from venule.contracts.model import Batch, Model, Outcome
-from venule.errors import unknown
+from venule.errors import require_known
 from venule.evaluation import (
     FIRST_SLICE,
     evaluate,
@@ -65,9 +65,7 @@ def simulate(
     with progress.task("Simulating", rows) as advance:
         outcome = _run(resolved, batch, jobs, advance)
     if outcome.ok.any():
-        for name in wanted or ():
-            if name not in outcome.signals:
-                raise unknown("signal", name, outcome.signals)
+        require_known("signal", wanted or (), outcome.signals)
     return Simulation(resolved, registry.label(model), read, outcome)
 
 
