@@ -27,7 +27,7 @@ GREY = "#555555"
 TEXT_SIZE = 9  # points
 
 _LONGEST_NAME = 32
-_WIDTH, _ONE_PANEL = 10.0, 5.6  # inches
+_WIDTH, _ONE_PANEL = 10.0, 5.2  # inches
 _ABOVE, _BELOW, _LEGEND = 0.3, 0.5, 0.3  # inches
 
 
@@ -93,7 +93,7 @@ def add_legend(
     legend = figure.legend(
         handles,
         ["name"] * len(names),  # before matplotlib 3.10, a name that starts with "_" is dropped
-        loc="upper center",
+        loc="upper left",  # where a phone starts to show a wide figure
         ncols=math.ceil(len(names) / rows),
         frameon=False,
         fontsize=TEXT_SIZE,

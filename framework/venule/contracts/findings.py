@@ -77,6 +77,17 @@ Block = TypeVar("Block", Table, Plot)
 
 
 @final
+class Minor(str):
+    """A caution that is routine, or that leaves the answer standing. It goes after all others."""
+
+    __slots__ = ()
+
+
+def _minor_last(cautions: Sequence[str]) -> Sequence[str]:
+    return sorted(cautions, key=lambda caution: isinstance(caution, Minor))
+
+
+@final
 @attrs.frozen(eq=False)
 class Findings:
     """The answer in a sentence or two, then what to distrust, then the evidence.
@@ -86,7 +97,7 @@ class Findings:
     """
 
     answer: str
-    cautions: Sequence[str]
+    cautions: Sequence[str] = attrs.field(converter=_minor_last)
     sections: Sequence[Section]
     summary: Mapping[str, Any]
     tables: Mapping[str, "pd.DataFrame"]

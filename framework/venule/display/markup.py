@@ -30,7 +30,6 @@ def _environment(package: str) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters["paragraphs"] = lambda text: re.findall(r"\S(?:.|\n(?!\s*\n))*", text)
-    environment.filters["sentences"] = lambda text: re.split(r'(?<=[.!?])\s+(?=[A-Z"])', text)
     return environment
 
 

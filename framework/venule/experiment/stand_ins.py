@@ -82,7 +82,8 @@ class Summary(Result):
             Section(one.title, [block for block in one.blocks if not isinstance(block, Plot)])
             for one in found.sections
         ]
-        return cls(found.answer, found.cautions, sections, found.summary, found.tables)
+        cautions = list(map(str, found.cautions))
+        return cls(found.answer, cautions, sections, found.summary, found.tables)
 
     def findings(self) -> Findings:
         return Findings(self.answer, self.cautions, self.sections, self.summary, self.tables)

@@ -53,7 +53,7 @@ def _as_steps(results: object) -> list[Finished]:
             )
         kind = type(result).__name__.lower()
         # The name becomes part of file names.
-        name = free_name(re.sub(r"[^\w-]+", "-", str(title))[:24] or kind, steps)
+        name = free_name(re.sub(r"[^\w-]+", "-", str(title))[:24].strip("-") or kind, steps)
         step = Step(name, str(title), "", name, kind, type(result), {}, {})
         steps[name] = Finished(step, result.findings(), result)
     return list(steps.values())

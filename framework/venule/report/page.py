@@ -12,6 +12,7 @@ from venule.experiment.plan import FORMAT, versions
 from venule.report.exhibits import MOST_COLUMNS, MOST_ROWS, Exhibits
 
 _PIXELS_PER_POINT = 100 / 72
+_BRIEF = 60  # words
 
 
 def render(
@@ -37,6 +38,7 @@ def render(
         "venule.report",
         experiment=experiment,
         finished=finished,
+        openings=_openings([done.findings.answer for done in finished]),
         cautions=cautions,
         shown=shown,
         problems=exhibits.problems,
@@ -44,6 +46,13 @@ def render(
         versions=versions(),
         format=FORMAT,
     )
+
+
+def _openings(answers: Sequence[str]) -> list[str]:
+    """The first two sentences of each answer or, if together those are not brief, the first."""
+    sentences = [re.split(r'(?<=[.!?])\s+(?=[A-Z"])', answer) for answer in answers]
+    longer = [" ".join(some[:2]) for some in sentences]
+    return longer if len(" ".join(longer).split()) <= _BRIEF else [some[0] for some in sentences]
 
 
 def _image(svg: bytes) -> dict[str, Any]:

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from venule.contracts.findings import Minor
+from venule.datasets import SIMULATED
 from venule.experiment import Experiment, Finished, archive
 from venule.experiment.plan import FORMAT, versions
 from venule.report import exhibits, formats, page
@@ -16,21 +18,24 @@ _REPORT, _SUMMARY, _EXPERIMENT = "report.html", "summary.json", "experiment.toml
 def cautions(experiment: Experiment, finished: Sequence[Finished]) -> list[str]:
     """What to distrust. With several steps, one that is not about all starts with their numbers.
 
-    A study puts its most serious first, so every step's first comes before any step's second.
+    That the data are simulated comes first, and minor cautions last. A study puts its most serious
+    first, so every step's first comes before any step's second, and then that of more steps.
     """
-    ranked = sorted(
-        (rank, number, caution)
-        for number, done in enumerate(finished, 1)
-        for rank, caution in enumerate(dict.fromkeys(done.findings.cautions))
-    )
-    steps: dict[str, list[int]] = {}
-    for _, number, caution in ranked:
-        steps.setdefault(caution, []).append(number)
+    ranks: dict[str, dict[int, int]] = {}
+    for number, done in enumerate(finished, 1):
+        own = list(dict.fromkeys(done.findings.cautions))
+        for rank, caution in enumerate(own):
+            ranks.setdefault(caution, {})[number] = rank - (SIMULATED in own[:rank])
+
+    def place(caution: str) -> tuple[int, ...]:
+        steps = ranks[caution]
+        return caution != SIMULATED, isinstance(caution, Minor), min(steps.values()), -len(steps)
+
     found = [
         caution
-        if len(numbers) == len(experiment.steps)
-        else f"Step{'s' if numbers[1:] else ''} {listed(map(str, sorted(numbers)))}: {caution}"
-        for caution, numbers in steps.items()
+        if len(steps := ranks[caution]) == len(experiment.steps)
+        else f"Step{'s' * (len(steps) > 1)} {listed(map(str, steps))}: {caution}"
+        for caution in sorted(ranks, key=place)
     ]
     if missing := [step.name for step in experiment.steps[len(finished) :]]:
         found.insert(0, f"The run stopped early. These steps have no result: {', '.join(missing)}.")

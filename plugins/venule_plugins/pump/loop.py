@@ -111,7 +111,7 @@ class Loop(Result):
             "demand (L/min)": s["demand"],
             "miss (% of demand)": 100 * (share - 1).abs(),
             "over 5 % short (%)": 100 * ~(share >= _SHORT),
-            f"pump flow under {LEAST_PUMP_FLOW:g} (%)": 100
+            f"pump flow under {LEAST_PUMP_FLOW:g} L/min (%)": 100
             * (s["pump_flow_min"] < LEAST_PUMP_FLOW),
             "suction or failure (%)": 100 * ~s["sound"],
         }
@@ -161,9 +161,9 @@ class Loop(Result):
     def _draw(self) -> "Figure":
         figure, (flow, speed) = figures.panels(2, 2, height=3.6, legend=True)
         handles = []
-        for control, colour in {_FIXED: figures.ORANGE, _PREDICTED: figures.BLUE}.items():
+        for control, colour, mark in (_FIXED, figures.ORANGE, "x"), (_PREDICTED, figures.BLUE, "o"):
             s = self.states[self.states["control"] == control]
-            style: dict[str, Any] = {"s": 10, "color": colour, "alpha": 0.6, "linewidths": 0}
+            style: dict[str, Any] = {"s": 12, "c": colour, "alpha": 0.7, "marker": mark, "lw": 1.2}
             handles.append(flow.scatter(s["demand"], s["cardiac_output"], **style))
             speed.scatter(s["heart_rate"], s["speed"], **style)
         flow.axline((self.states["demand"].mean(),) * 2, slope=1, color=figures.GREY, linewidth=1)

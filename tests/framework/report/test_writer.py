@@ -8,7 +8,8 @@ import pytest
 from matplotlib.figure import Figure
 
 from venule import report
-from venule.contracts.findings import Findings, Plot, Section, Table
+from venule.contracts.findings import Findings, Minor, Plot, Section, Table
+from venule.datasets import SIMULATED
 from venule.display import cells, sheets
 from venule.errors import RunError
 from venule.experiment import Experiment, Finished, Step
@@ -40,12 +41,32 @@ def test_several_steps_open_briefly_and_with_the_most_serious_caution_of_each(tm
     plan = Experiment("plan", "", "", steps, Path(), None)
     answer = "It is 0.5. But beware. Detail."
     finished = [Finished(step, Findings(answer, doubts[step.name], [], {}, {})) for step in steps]
-    expected = ["Step 1: A1", "Step 2: B1", "Step 1: A2", "Both", "Step 2: B3"]
+    expected = ["Step 1: A1", "Step 2: B1", "Both", "Step 1: A2", "Step 2: B3"]
     assert report.cautions(plan, finished) == expected
     with report.OutputFolder.claimed(tmp_path, "plan", plan.identity()) as claimed:
         page = report.write(claimed, plan, finished).read_text("utf-8")
     opening, evidence = page.split("What to distrust")
     assert opening.count("It is 0.5. But beware.") == evidence.count(answer) == 2
+    assert "Detail" not in opening
+
+
+def test_a_leak_outranks_routine_cautions_and_many_steps_open_with_a_sentence_each(tmp_path):
+    doubts = {
+        "a": [SIMULATED, Minor("Picked")],
+        "b": ["Loop"],
+        "c": [SIMULATED, "Leak", Minor("Picked"), "Few"],
+        "d": ["Leak", SIMULATED],
+    }
+    steps = tuple(Step(name, "", "", "", name, lambda: None, {}, {}) for name in doubts)
+    plan = Experiment("plan", "", "", steps, Path(), None)
+    answer = f"It is 0.5. Detail{' and more' * 10}."
+    finished = [Finished(step, Findings(answer, doubts[step.name], [], {}, {})) for step in steps]
+    order = [caution.partition(": ")[2] for caution in report.cautions(plan, finished)]
+    assert order == [SIMULATED, "Leak", "Loop", "Few", "Picked"]
+    with report.OutputFolder.claimed(tmp_path, "plan", plan.identity()) as claimed:
+        page = report.write(claimed, plan, finished).read_text("utf-8")
+    opening = page.split("What to distrust")[0]
+    assert opening.count("It is 0.5.") == opening.count("Full answer") == 4
     assert "Detail" not in opening
 
 

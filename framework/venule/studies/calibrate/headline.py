@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from scipy import special
 
+from venule.contracts.findings import Minor
 from venule.studies.calibrate import verdict
 from venule.studies.calibrate.evidence import Evidence
 from venule.studies.calibrate.noise import ASSUMED
@@ -20,6 +21,7 @@ _MOST_NAMED = 4
 _WRAPPERS = ("FunctionModel", "CurveModel")  # names that mean nothing to a reader
 _NEARLY_ALL = 0.9
 _LEAST_COVERAGE = 0.9
+_RARE = 0.02  # of the patients
 # The shares of a cohort up to which a note is no more than chance, and stays in the rows.
 _BY_CHANCE = {verdict.CORRELATED: 0.03, verdict.GROWING: 0.15}
 
@@ -38,9 +40,9 @@ def answer(result: "Calibration", evidence: Evidence) -> str:
     closeness = f", with {'an' if fitted == 1 else 'a median'} error (RMSE) of {listed(errors)}"
     poor = int((result.status == verdict.POOR).sum())
     model = "the model" if evidence.model_name in _WRAPPERS else evidence.model_name
+    but = ", but the fit is poor" if fitted == 1 else ", but most fits are poor"
     sentences = [
-        f"Fitted {model} to {who}{closeness if len(errors) <= 3 else ''}.",
-        "" if 2 * poor <= fitted else "The fit is poor." if fitted == 1 else "Most fits are poor.",
+        f"Fitted {model} to {who}{closeness * (len(errors) <= 3)}{but * (2 * poor > fitted)}.",
         _determined_for_one(evidence) if fitted == 1 else _determined(result),
         _recovered(result, evidence),
     ]
@@ -118,7 +120,7 @@ def _failures(result: "Calibration", evidence: Evidence) -> Iterator[str]:
         )
     if bounded := int(result.on_bound.any(axis=1).sum()):
         names = _some(result.on_bound.columns[result.on_bound.any()], most=12)
-        yield (
+        yield _kind(bounded, evidence)(
             f"{_whose(bounded, evidence)} ends on a bound of {names}. Such a value is the "
             "bound's and not the data's; widen the range if values beyond it are possible."
         )
@@ -131,7 +133,7 @@ def _doubts(result: "Calibration", evidence: Evidence) -> Iterator[str]:
             f"{listed(group)} trade off" + f" in {counted(count, 'patient')}" * several
             for group, count in groups.most_common(3)
         ]
-        yield (
+        yield _kind(groups.total(), evidence)(
             f"{'; '.join(parts)}: other combinations of them fit as well. "
             "Fix some of them, or measure something that tells them apart."
         )
@@ -207,6 +209,11 @@ def _assumptions(evidence: Evidence) -> Iterator[str]:
             f"Intervals and flags assume that the model and its fixed parameters ({names}) are "
             "right. The fitted ones make up for any error there, which no interval shows."
         )
+
+
+def _kind(count: int, evidence: Evidence) -> type[str]:
+    """A caution about very few patients of a cohort is minor."""
+    return Minor if count <= _RARE * len(evidence.ids) else str
 
 
 def _whose(count: int, evidence: Evidence) -> str:

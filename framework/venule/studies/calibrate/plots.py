@@ -118,7 +118,8 @@ def cohort(evidence: Evidence, table: pd.DataFrame) -> "Figure":
         if isinstance(law, LogUniform):
             axes.set_yscale("log")
             _plain_ticks(axes.yaxis)
-        label(axes, "patients, by value", evidence.units[str(name)], short(name))
+        unit = evidence.units[str(name)]
+        label(axes, "patients, by value", with_unit("fitted", unit), short(name))
     return _with_flags(figure)
 
 

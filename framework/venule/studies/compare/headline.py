@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from venule.contracts.findings import Minor
 from venule.studies.compare.evidence import Evidence
 from venule.studies.compare.indices import MARGIN
 from venule.studies.compare.standings import TIED, UNTOLD, Standings
@@ -154,11 +155,12 @@ def _failures(evidence: Evidence) -> list[str]:
     each = (~evidence.runs["centred"]).sum() // len(evidence.field.methods)
     for row in evidence.failures.reset_index().to_dict("records"):
         fate = "ranks last in those" if row["method"] in evidence.finishers else "is not ranked"
-        found.append(
+        text = (
             f"{row['method']} {_FAILINGS[row['status']]} {row['runs']:,} of "
             f"{counted(each, 'run')}, and {fate}. "
             f"{'For example' if row['runs'] > 1 else 'The cause'}: {_first_line(row['cause'])}"
         )
+        found.append(text if row["method"] in evidence.finishers else Minor(text))
     return found
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from venule.contracts.findings import Minor
 from venule.datasets import data_cautions
 from venule.studies.predict.evidence import Evidence
 from venule.studies.predict.metrics import METRICS
@@ -85,8 +86,9 @@ def _finds(evidence: Evidence) -> bool:
 
 def sought(evidence: Evidence) -> str:
     """The rows that sensitivity is about, to follow "the rows"."""
-    cutoff = evidence.request.scoring.cutoff
-    return f"measured {cutoff}" if cutoff else f'of class "{evidence.cohort.class_name(1)}"'
+    if cutoff := evidence.request.scoring.cutoff:
+        return f"measured {cutoff} {evidence.cohort.unit}".rstrip()
+    return f'of class "{evidence.cohort.class_name(1)}"'
 
 
 def lasting_cautions(evidence: Evidence) -> list[str]:
@@ -102,7 +104,7 @@ def cautions(evidence: Evidence) -> list[str]:
     """What to distrust, the gravest first."""
     cohort, notes = evidence.cohort, data_cautions(evidence.cohort.table)
     simulated = [notes.pop(0)] if cohort.table.attrs.get("simulated") else []
-    skipped = [notes.pop()] if cohort.table.attrs.get("skipped") else []
+    skipped = [Minor(notes.pop())] if cohort.table.attrs.get("skipped") else []
     return [
         *simulated,
         *cohort.alarms,
@@ -139,10 +141,8 @@ def _about_the_winner(evidence: Evidence) -> list[str]:
             "was derived from the target, or is known only after it."
         )
     if evidence.useful and len(evidence.contenders) > 1:
-        found.append(
-            f"{leader} was picked from {len(evidence.contenders)} methods by this score, which "
-            "flatters it. Confirm it on new patients."
-        )
+        picked = f"{leader} was picked from {len(evidence.contenders)} methods by this score"
+        found.append(Minor(f"{picked}, which flatters it. Confirm it on new patients."))
     if evidence.useful and _finds(evidence) and evidence.value(leader, "sensitivity") < 50:
         found.append(f"{leader} misses most of the rows {sought(evidence)}.")
     return found

@@ -49,8 +49,8 @@ def against(evidence: Evidence, name: str, values: Floats) -> "Figure":
         truth, predicted = truth == len(cohort.classes) - 1, predicted[:, -1]
         axis = f"probability of {cohort.class_name(-1)}"
     figure, (axes,) = panels(1, 1, height=3.6, legend=True)
-    for y, colour, marker in (truth, ORANGE, "s"), (predicted, BLUE, "o"):
-        axes.plot(x[drawn], y[drawn], marker, color=colour, markersize=3.5, alpha=0.6, mew=0)
+    for y, colour, marker in (truth, ORANGE, "x"), (predicted, BLUE, "o"):
+        axes.plot(x[drawn], y[drawn], marker, color=colour, markersize=3.5, alpha=0.7, mew=1.2)
     label(axes, with_unit(name, cohort.units.get(name, "")), axis)
     add_legend(figure, axes.lines, ["measured", f"predicted by {short(evidence.featured)}"])
     return figure
@@ -108,7 +108,7 @@ def convergence(histories: dict[str, list[Floats]]) -> "Figure":
         for values in searches:
             best = np.fmin.accumulate(np.where(np.isfinite(values), values, np.nan))
             axes.step(np.arange(1, len(best) + 1), best, where="post", color=BLUE, linewidth=1)
-        label(axes, "evaluations", "lowest error so far", short(name))
+        label(axes, "evaluations", "lowest loss (arbitrary units)", short(name))
     return figure
 
 

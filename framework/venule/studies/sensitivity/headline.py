@@ -9,12 +9,13 @@ import pandas as pd
 
 from venule.studies.sensitivity.evidence import Evidence
 from venule.studies.sensitivity.subset_check import SubsetCheck
+from venule.studies.sensitivity.subset_search import SubsetAnswer
 from venule.wording import counted, first_exception, listed, percent
 
 if TYPE_CHECKING:
     from venule.studies.sensitivity.result import Sensitivity
 
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_LISTED = 3, 8
 _WORTH_NAMING = 0.01
 _UNCHECKED = (
     "Nothing checks the fit where runs were lost, so the model's own indices may lie outside the "
@@ -30,23 +31,35 @@ def answer(result: "Sensitivity", evidence: Evidence) -> str:
         [f"The indices of {listed(evidence.doubts)} are untrusted."] if evidence.doubts else []
     )
     if result.selection:
-        sentences.append(result.selection.verdict)
+        sentences.append(_subset(result.selection, len(evidence.problem.varied)))
     return " ".join([*sentences, _what_matters(result, evidence)])
+
+
+def _subset(selection: SubsetAnswer, varied: int) -> str:
+    """A confirmed subset in brief, since its section has the verdict. Any other in full."""
+    if not (selection.checks and (check := selection.checks[-1]).confirmed):
+        return selection.verdict
+    names = f" ({listed(check.names)})" if len(check.names) <= _MOST_LISTED else ""
+    return (
+        f"It is enough to vary {len(check.names)} of the {varied} parameters{names}: on fresh "
+        f"runs, every output then follows the full model with a correlation r ≥ {check.target:g}."
+    )
 
 
 def _what_matters(result: "Sensitivity", evidence: Evidence) -> str:
     """The leaders by the indices that runs can vouch for, leaving out outputs in doubt."""
     outputs = [name for name in evidence.varying if name not in evidence.doubts] or evidence.varying
     losses, totals = result.losses, result.total[outputs]
-    where = "over the whole box" if result.domain == "whole box" else "over the surviving pairs"
+    meanings = {one.name: one.meaning for one in evidence.problem.varied}
+    where = "over the full ranges" if result.domain == "whole box" else "over the surviving pairs"
     where = "extrapolated " * evidence.extrapolated + where
     if not losses.patterned or result.first_accepted is None:
         opening = f"{where.capitalize()}, what" if losses.lost else "What"
-        return f"{opening} matters most is {_shares(totals, ', counting interactions')}."
+        return f"{opening} matters most is {_shares(totals, meanings, ', counting interactions')}."
     effects = result.first_accepted[outputs]
     text = (
         f"Among the accepted runs ({percent(1 - losses.share)} of all), what matters most on its "
-        f"own is {_shares(effects)}"
+        f"own is {_shares(effects, meanings)}"
     )
     if (leaders := list(_leaders(totals))) and set(leaders) != set(_leaders(effects)):
         text += f"; {where} and counting interactions, it is {listed(leaders)}"
@@ -58,7 +71,7 @@ def _leaders(indices: pd.DataFrame) -> dict[str, float]:
     return {str(name): index for name, index in largest.items() if index >= _WORTH_NAMING}
 
 
-def _shares(indices: pd.DataFrame, note: str = "") -> str:
+def _shares(indices: pd.DataFrame, meanings: Mapping[str, str], note: str = "") -> str:
     """The leaders, each with the output that it governs most."""
     parts: list[str] = []
     for name, index in _leaders(indices).items():
@@ -68,7 +81,8 @@ def _shares(indices: pd.DataFrame, note: str = "") -> str:
             if parts
             else f" of the variance of {output}{note}"
         )
-        parts.append(f"{name} ({100 * index:.0f} %{of})")
+        meaning = f"{meanings[name]}: " if meanings.get(name) else ""
+        parts.append(f"{name} ({meaning}{100 * index:.0f} %{of})")
     return listed(parts or ["no parameter"])
 
 
@@ -94,7 +108,9 @@ def cautions(result: "Sensitivity", evidence: Evidence) -> list[str]:
             f"on their worst output{published}."
         )
     if evidence.extrapolated:
-        texts.append(f"The indices over the whole box are extrapolated. {_UNCHECKED}")
+        texts.append(
+            f"The indices over the full ranges (the whole box) are extrapolated. {_UNCHECKED}"
+        )
     if result.losses.lost:
         texts.append(_lost(result))
     if constant := [name for name in outputs if name not in evidence.varying]:

@@ -59,7 +59,8 @@ def index_bars(indices: pd.DataFrame, outputs: Sequence[str]) -> "Figure":
         rows = rows.loc[rows[list(kinds)].max(axis=1).nlargest(count).index]
         for place, (kind, (colour, _)) in enumerate(kinds.items()):
             y = np.arange(len(rows)) + (place + 0.5) * step - 0.4
-            axes.barh(y, rows[kind], step, color=colour)
+            hatch = "/////" if colour == ORANGE else None  # in grey it is as light as the sky blue
+            axes.barh(y, rows[kind], step, color=colour, hatch=hatch, edgecolor="white", lw=0)
             axes.hlines(y, rows[f"{kind}_low"], rows[f"{kind}_high"], "black", linewidth=0.8)
         axes.set_yticks(range(len(rows)), [plain(short(n)) for n in rows.index], size=TEXT_SIZE - 1)
         axes.set_ylim(len(rows) - 0.5, -0.5)

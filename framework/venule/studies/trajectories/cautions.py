@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from venule.contracts.findings import Minor
 from venule.studies.predict.patients import LEAST_PATIENTS
 from venule.studies.trajectories.evidence import Evidence
 from venule.studies.trajectories.learning import FORECAST
@@ -49,7 +50,8 @@ def _about_curves(evidence: Evidence) -> Iterator[str]:
             alike[when, *doubts[0]].append(f'"{label}"')
     for (when, *said), labels in alike.items():
         curves = "curves" if len(labels) > 1 else "curve"
-        yield f"In the {curves} {listed(labels)}{when}, {'; '.join(said)}."
+        kind = str if f'"{evidence.best_curve}"' in labels else Minor
+        yield kind(f"In the {curves} {listed(labels)}{when}, {'; '.join(said)}.")
 
 
 def _about_subgroups(evidence: Evidence) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The sections of a trajectories report."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from venule.contracts.findings import Plot, Section, Table
 from venule.figures import ranges
 from venule.studies.trajectories import plots, verdicts
 from venule.studies.trajectories.associations import ASSOCIATED, EVERYONE, Associations
+from venule.studies.trajectories.curves import ModelCurve
 from venule.studies.trajectories.evidence import Evidence
 from venule.studies.trajectories.learning import CONSTANT
 from venule.studies.trajectories.scoring import coverage
@@ -66,13 +68,23 @@ def _in_unit(evidence: Evidence) -> str:
     return f" Errors are in {unit}." if unit else ""
 
 
+def _parameter_headings(evidence: Evidence) -> dict[str, str]:
+    """Each parameter with its meaning and unit, unless two models differ on those."""
+    found = defaultdict[str, set[str]](set)
+    for shape in evidence.plan.curves.values():
+        for one in shape.problem.model.parameters if isinstance(shape, ModelCurve) else ():
+            meant = f"{one.name}: {one.meaning}" if one.meaning else one.name
+            found[one.name].add(with_unit(meant, one.unit))
+    return {name: headings.pop() for name, headings in found.items() if len(headings) == 1}
+
+
 def _curves(result: "Trajectories", evidence: Evidence, traces: Traces) -> Blocks:
     best, curves = evidence.best_curve, result.curves.loc[list(evidence.whole.curves)]
     yield Plot(
         partial(plots.pooled, evidence, traces), "The curves fitted to every patient's visits."
     )
     yield _shown(
-        curves,
+        curves.rename(columns=_parameter_headings(evidence)),
         "Parameters, and errors on the visits that were fitted, which flatter the more flexible "
         f"curves.{_in_unit(evidence)}",
     )
@@ -119,7 +131,10 @@ def _subgroups(result: "Trajectories", evidence: Evidence, traces: Traces) -> Bl
         f"resampled and divided again; it is stable from {STABLE}. Any cloud of patients can be "
         "cut into stable slices, so the held-out scores say whether subgroups matter."
     )
-    yield _shown(result.subgroups, "The subgroups, and the parameters of any fitted model.")
+    yield _shown(
+        result.subgroups.rename(columns=_parameter_headings(evidence)),
+        "The subgroups, and the parameters of any fitted model.",
+    )
     course = evidence.visits.course
     cut = " The latest visits are out of view." if usual_end(course) < course.time.max() else ""
     for label, partition in evidence.whole.partitions.items():
