@@ -35,6 +35,8 @@ _PARTS = ("year", "month", "day", *_CLOCK, "fraction", "east", "short", "swappab
 _AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _NOT_DIGITS = bytes(byte for byte in range(256) if byte not in b"0123456789")
 _HEADING = re.compile(r"(?i:(?<![a-z])dates?(?![a-z])|datum|日期)|[a-z]Date")
+# A quantity that only mentions a date, as in "cost to date" or "platelets on date of admission".
+_MENTION = re.compile(r"(?i)[a-z][ _](?:to|at|on|by|before|after|since)[ _](?:.*[ _])?date")
 
 SERIALS = 32874, 54789
 """A spreadsheet's numbers for 1990 and 2050. Those of SAS, Stata and R for today are smaller."""
@@ -42,7 +44,7 @@ SERIALS = 32874, 54789
 
 def are_serials(heading: str, values: Any) -> bool:
     """Whether a column that is headed as dates holds a spreadsheet's numbers for them."""
-    if values.dtype.kind not in "if" or not _HEADING.search(heading):
+    if values.dtype.kind not in "if" or not _HEADING.search(heading) or _MENTION.search(heading):
         return False
     known = values[~pd.isna(values)]
     return len(known) > 0 and bool(SERIALS[0] <= known.min() and known.max() < SERIALS[1])
