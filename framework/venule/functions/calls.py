@@ -40,18 +40,21 @@ class Calls:
         columns = [v.tolist() if v.ndim == 1 else v.copy() for v in arguments.values()]
         for row, values in enumerate(zip(*columns, strict=True)):
             try:
-                returned = self._function(**dict(zip(arguments, values, strict=True)))
+                returned = self._function(**dict(zip(arguments, values)))  # noqa: B905 (quicker)
             except Exception as error:
                 self._fail(row, error)
             else:
-                if not self._store_floats(row, returned):
+                if not self._store_usual(row, returned):
                     self._store(row, _as_outputs(returned))
 
-    def _store_floats(self, row: int, returned: Any) -> bool:
-        """Store the usual result, a float for each known feature, without making arrays of it."""
+    def _store_usual(self, row: int, returned: Any) -> bool:
+        """Store the usual result, floats in the names and shapes of earlier rows, as it is."""
         named = returned if isinstance(returned, dict) else {"y": returned}
         for name, shape in self._shapes.items():
-            if shape or not isinstance(value := named.get(name), float):
+            if type(value := named.get(name)) is np.ndarray:
+                if value.shape != shape or value.dtype.kind != "f":
+                    return False
+            elif shape or not isinstance(value, float):
                 return False
             self.outputs[name][row] = value
         return 0 < len(self._shapes) == len(named)

@@ -82,6 +82,9 @@ class CurveModel(Model):
     def _sample(self, /, **arguments: Any) -> dict[str, Any]:
         times = arguments.pop(_TIMES)
         returned = self._function(times, **arguments)
+        usual = type(returned) is np.ndarray and returned.shape == times.shape
+        if usual and len(self._signals) == 1:
+            return {next(iter(self._signals)): returned}
         if not isinstance(returned, Mapping):
             returned = {next(iter(self._signals)): returned}
         if returned.keys() != self._signals.keys():
