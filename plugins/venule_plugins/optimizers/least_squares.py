@@ -1,4 +1,4 @@
-"""Bounded least squares from many starts, over SciPy's trust-region reflective method."""
+"""Bounded least squares from many starts, by Gauss-Newton steps within a trust region."""
 
 from typing import final
 

@@ -1,105 +1,144 @@
-"""One descent of SciPy's trust-region reflective least squares, with each Jacobian as one batch."""
+"""Gauss-Newton descents within a trust region, several of which can share each batch of runs.
 
-import contextlib
+A step solves the linear problem within a radius, as in Moré (1978), doi:10.1007/BFb0067700. A
+coordinate that meets a bound stops there. SciPy's descents cannot share batches or be stopped on
+their way to a known optimum, and each of their steps costs more than a cheap model does.
+"""
+
 import math
-from typing import final
+from collections.abc import Generator, Sequence
+from typing import TypeAlias, final
 
 import numpy as np
-from scipy import optimize
 
 from venule import Objective
-from venule.contracts.arrays import Bools, Floats
+from venule.contracts.arrays import Floats
 
 _FIRST_RADIUS = 0.5
 _MOST_STEPS = 100
+_SAME_PLACE, _SAME_VALUE = 0.01, 0.05  # in the box; and as a share of the way down to it
+_RADIUS_ROUNDS, _RADIUS_SLACK = 10, 1.05
 
-
-class _Finished(Exception):
-    """Ends SciPy's search from inside the functions that it calls."""
+Runs: TypeAlias = Generator[Floats, Floats, None]
+"""Yields (k, d) points, and is sent their (k, m) residuals."""
 
 
 @final
 class GaussNewton:
-    """A descent from ``start``. ``value`` is the lowest sum of squares that it has reached.
+    """A descent from ``start``. ``value`` is the sum of squares at which it ends.
 
     ``typical`` is the sum of squares of an unfitted point. The fit is ``exact`` once its
-    residuals are lost in the function's own error.
+    residuals are lost in the function's own error. A descent whose next step leads to the best
+    point so far, and to its value, is taken to end there.
     """
 
     def __init__(self, objective: Objective, start: Floats, typical: float) -> None:
-        self._objective = objective
-        self._typical = typical
-        # SciPy takes its first trust radius from the length of the start, so move the origin.
-        self._origin = start - _FIRST_RADIUS / math.sqrt(len(start))
-        self._scale = 1.0
-        self._improving = True
-        self._point = start
-        self._rows = np.empty((0, 0))
+        self._objective, self._start, self.typical = objective, start, typical
+        self._offsets = min(math.sqrt(objective.noise), 0.1) * np.eye(len(start))
         self.value = math.inf
         self.exact = False
 
-    def run(self) -> None:
-        """Descend until converged or out of budget."""
+    def runs(self) -> Runs:
+        """Descend until converged."""
         noise = self._objective.noise
-        with contextlib.suppress(_Finished), np.errstate(all="ignore"):
-            optimize.least_squares(
-                self._residuals,
-                self._point - self._origin,
-                self._jacobian,
-                bounds=(-1 - self._origin, 1 - self._origin),
-                ftol=min(max(10 * noise, 1e-12), 1e-3),
-                xtol=min(max(noise, 1e-14), 1e-4),
-                gtol=1e-15,
-                max_nfev=_MOST_STEPS,
-            )
+        least_gain, least_step = min(max(10 * noise, 1e-12), 1e-3), min(max(noise, 1e-14), 1e-4)
+        point = trial = self._start
+        radius, promised, improving = _FIRST_RADIUS, math.inf, True
+        for _ in range(_MOST_STEPS):
+            # A call costs more than its rows, so while steps succeed, each brings its Jacobian.
+            rows = yield np.vstack([trial, self._neighbours(trial)]) if improving else trial[None]
+            value = float(rows[0] @ rows[0])
+            gain, length = self.value - value, math.dist(trial, point)
+            if improving := gain > 0:
+                point, residuals, self.value = trial, rows[0], value
+                slopes = yield from self._slopes(point, rows)
+                size = min(self.typical, float(np.vdot(slopes, slopes)))
+                self.exact = value <= min(max(3 * noise, 1e-13), 1e-3) ** 2 * size
+            if self.exact or self.value == math.inf:
+                return
+            if not gain >= promised / 4:
+                radius = length / 4
+            elif gain < least_gain * value:
+                return
+            elif gain > 0.75 * promised:
+                radius = max(radius, 2 * length)
+            trial = _next_point(point, residuals, slopes, radius)
+            change = (trial - point) @ slopes
+            promised = -float(change @ (2 * residuals + change))
+            if not math.dist(trial, point) > least_step or self._joins_best(trial, promised):
+                return
 
-    def _run_rows(self, points: Floats) -> Floats:
-        rows = self._objective.residuals(points)
-        if len(rows) < len(points):
-            raise _Finished
-        return rows
+    def _joins_best(self, trial: Floats, promised: float) -> bool:
+        above = self.value - self._objective.best_value
+        near = np.abs(trial - self._objective.best_in_box).max() < _SAME_PLACE
+        if joins := bool(near and abs(above - promised) < _SAME_VALUE * above):
+            self.value = self._objective.best_value
+        return joins
 
-    def _steps(self) -> Floats:
-        """A difference step for each coordinate, towards the centre of the box."""
-        return -np.copysign(min(math.sqrt(self._objective.noise), 0.1), self._point)
+    def _neighbours(self, point: Floats) -> Floats:
+        """A small step along each coordinate, towards the centre of the box."""
+        return point - np.copysign(self._offsets, point)
 
-    def _residuals(self, shifted: Floats) -> Floats:
-        self._point = shifted + self._origin
-        points = self._point[None]
-        # A call costs more than its rows, so while steps succeed, each brings its Jacobian.
-        if self._improving:
-            points = np.vstack([points, self._point + np.diag(self._steps())])
-        self._rows = self._run_rows(points)
-        value = float(self._rows[0] @ self._rows[0])
-        if self.value == math.inf:
-            if not math.isfinite(value):
-                raise _Finished
-            self._scale = math.sqrt(value) or 1.0  # so that the tolerances have no unit
-        self._improving = value < self.value
-        if self._improving:
-            self.value = value
-        return np.asarray(self._rows[0] / self._scale)
-
-    def _jacobian(self, _: Floats) -> Floats:
-        jacobian = self._slopes().T
-        size = min(self._typical, float(np.vdot(jacobian, jacobian)))
-        self.exact = self.value <= min(max(3 * self._objective.noise, 1e-13), 1e-3) ** 2 * size
-        if self.exact:
-            raise _Finished
-        return jacobian / self._scale
-
-    def _slopes(self) -> Floats:
+    def _slopes(self, point: Floats, rows: Floats) -> Generator[Floats, Floats, Floats]:
         """The (d, m) derivatives. A failed neighbour gives way to its opposite, and then to 0."""
-        point, here, steps = self._point, self._rows[0], self._steps()
-        there = self._rows[1:] if len(self._rows) > 1 else self._run_rows(point + np.diag(steps))
-        slopes: Floats = (there - here) / steps[:, None]
-        if (lost := _unusable(slopes)).any():
+        steps = -np.copysign(self._offsets.diagonal(), point)
+        there = rows[1:] if len(rows) > 1 else (yield self._neighbours(point))
+        slopes: Floats = (there - rows[0]) / steps[:, None]
+        if not math.isfinite(np.vdot(slopes, slopes)):
+            lost = ~np.isfinite((slopes**2).sum(axis=1))
             if (retry := lost & (np.abs(point - steps) <= 1)).any():
-                opposite = self._run_rows(point - np.diag(steps)[retry])
-                slopes[retry] = (here - opposite) / steps[retry, None]
-            slopes[_unusable(slopes)] = 0
+                opposite = yield point - np.diag(steps)[retry]
+                slopes[retry] = (rows[0] - opposite) / steps[retry, None]
+            slopes[~np.isfinite((slopes**2).sum(axis=1))] = 0
         return slopes
 
 
-def _unusable(slopes: Floats) -> Bools:
-    return np.asarray(~np.isfinite(np.einsum("ij,ij->i", slopes, slopes)))
+def run_together(objective: Objective, descents: Sequence[GaussNewton]) -> None:
+    """Advance the descents in shared batches, until all end, one is exact or the budget is gone."""
+    asked = {runs: next(runs) for runs in (descent.runs() for descent in descents)}
+    with np.errstate(all="ignore"):
+        while asked and not any(descent.exact for descent in descents):
+            rows = objective.residuals(np.concatenate(list(asked.values())))
+            for runs, points in list(asked.items()):
+                if len(rows) < len(points):
+                    return
+                try:
+                    asked[runs] = runs.send(rows[: len(points)])
+                except StopIteration:
+                    del asked[runs]
+                rows = rows[len(points) :]
+
+
+def _next_point(point: Floats, residuals: Floats, slopes: Floats, radius: float) -> Floats:
+    """The best point of the linear model within the radius and the box."""
+    free = (np.abs(point) < 1) | (point * (slopes @ residuals) > 0)
+    trial = point.copy()
+    while free.any():
+        step = _within(radius, slopes[free], residuals)
+        ends = trial[free] + step
+        if not np.abs(ends).max() > 1:
+            trial[free] = ends
+            break
+        # Go as far as the first bound, and on from there without that coordinate.
+        shares = np.where(np.abs(ends) > 1, (np.sign(step) - trial[free]) / step, np.inf)
+        first = shares.argmin()
+        stopped, step = np.flatnonzero(free)[first], step * shares[first]
+        residuals, radius = residuals + step @ slopes[free], radius * (1 - shares[first])
+        trial[free] = (trial[free] + step).clip(-1, 1)
+        trial[stopped], free[stopped] = np.sign(ends[first]), False
+    return trial
+
+
+def _within(radius: float, slopes: Floats, residuals: Floats) -> Floats:
+    """The least-squares step, damped until it is about as long as the radius, if it is longer."""
+    left, sizes, right = np.linalg.svd(slopes.T, full_matrices=False)
+    if not (radius > 0 and sizes[0] > 0):
+        return np.zeros(len(slopes))
+    pulls, squares = (residuals @ left / sizes[0]) * (sizes / sizes[0]), (sizes / sizes[0]) ** 2
+    damping = 1e-24
+    for _ in range(_RADIUS_ROUNDS):
+        step = pulls / (squares + damping)
+        if (length := math.sqrt(step @ step)) <= _RADIUS_SLACK * radius:
+            break
+        damping += (length / radius - 1) * length**2 / (step @ (step / (squares + damping)))
+    return np.asarray(-step @ right)

@@ -1,14 +1,15 @@
-"""Least-squares descents from one start after another, until they agree."""
+"""Least-squares descents from more and more starts, until they agree."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
 from venule import Objective
 from venule.contracts.arrays import Floats
 from venule_plugins.optimizers.parts.bounds import fold, touch_bounds
-from venule_plugins.optimizers.parts.gauss_newton import GaussNewton
+from venule_plugins.optimizers.parts.gauss_newton import GaussNewton, run_together
 from venule_plugins.optimizers.parts.sampling import latin_hypercube, ranked
 
 REPEATS = 3
@@ -18,6 +19,7 @@ _MISSES_BEFORE_HOPS = 2
 _HOP = 0.4
 _POOR = 0.25  # of an unfitted point's sum of squares
 _CAUTION = 4
+_BATCH = 16  # runs; as many as the ODE solver advances for the price of one
 
 
 def descend_until_agreed(
@@ -30,35 +32,39 @@ def descend_until_agreed(
     wrong frequency, unrelated optima have almost the same value.
     """
     ends: list[float] = []
-    for start, typical in _starts(objective, generator, reserve):
-        descent = _descend(objective, start, typical)
-        if descent.value < math.inf:
-            ends.append(descent.value)
+    starts, wanted = _starts(objective, generator, reserve), 1
+    most = max(_BATCH // (objective.dimension + 1), 1)
+    while descents := [GaussNewton(objective, *one) for one in islice(starts, min(wanted, most))]:
+        if _descend(objective, descents):
+            return True
+        ends += [descent.value for descent in descents if descent.value < math.inf]
+        typical = descents[-1].typical
         poor = objective.best_value > _POOR * typical
         tolerance = 10 * (objective.noise if poor else math.sqrt(objective.noise))
         same = objective.best_value * (1 + min(max(tolerance, 1e-6), 0.01))
         hits = sum(end <= same for end in ends)
         misses = len(ends) - hits
-        if descent.exact or hits >= (repeats + misses // 2) * (_CAUTION if poor else 1):
+        if (wanted := (repeats + misses // 2) * (_CAUTION if poor else 1) - hits) <= 0:
             return True
         if misses >= _MISSES_BEFORE_HOPS:
             # Where optima are many, better ones often lie near the best. A hop is not
             # independent of the best, so it never counts as agreement.
-            hop = objective.best_in_box + _HOP * generator.standard_normal(objective.dimension)
-            if _descend(objective, fold(hop), typical).exact:
+            hops = _HOP * generator.standard_normal((len(descents), objective.dimension))
+            hops = fold(objective.best_in_box + hops)
+            if _descend(objective, [GaussNewton(objective, hop, typical) for hop in hops]):
                 return True
         if objective.remaining <= reserve:
             break
     return False
 
 
-def _descend(objective: Objective, start: Floats, typical: float) -> GaussNewton:
+def _descend(objective: Objective, descents: Sequence[GaussNewton]) -> bool:
+    """Whether one of these descents ends in an exact fit."""
     before = objective.best_value
-    descent = GaussNewton(objective, start, typical)
-    descent.run()
+    run_together(objective, descents)
     if objective.best_value < before:
         touch_bounds(objective)
-    return descent
+    return any(descent.exact for descent in descents)
 
 
 def _starts(
