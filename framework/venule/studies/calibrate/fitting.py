@@ -80,8 +80,12 @@ class Fit:
         return float(self.misfit.problem.loss.total(self.residuals))
 
 
-def fit(misfit: Misfit, generator: np.random.Generator) -> Fit:
-    """Find the best fit, or raise a `VenuleError` that says why there is none."""
+def fit(misfit: Misfit, generator: np.random.Generator, best_only: bool = False) -> Fit:
+    """Find the best fit, or raise a `VenuleError` that says why there is none.
+
+    With ``best_only``, rivals that are merely as good do not matter. None are then sought if the
+    optimizer was sure enough to stop early, unless the model is a sum of terms.
+    """
     problem = misfit.problem
     seen = survey(misfit, generator)
     scale = first_scale(misfit.patient, seen.sizes)
@@ -90,8 +94,9 @@ def fit(misfit: Misfit, generator: np.random.Generator) -> Fit:
 
     best = _settle(misfit, seen, search.best_point, search.best_predictions, scale)
     at_stake = bool(Linear(best.slopes, best.scale).narrow.any())
+    sure = best_only and search.ended_early and len(problem.model.terms) < 2
     # A rival matters if it could fit better, or could refute a value that looks determined.
-    if at_stake or not only_noise_left(misfit, best.predictions, best.scale):
+    if not sure and (at_stake or not only_noise_left(misfit, best.predictions, best.scale)):
         best = _challenge(best, search, at_stake, generator)
 
     errors = np.fmax(np.abs(misfit.values - best.predictions), seen.accuracy * seen.sizes)

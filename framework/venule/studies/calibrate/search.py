@@ -4,6 +4,7 @@ import contextlib
 import math
 from typing import final
 
+import attrs
 import numpy as np
 
 from venule.contracts.arrays import Floats
@@ -17,6 +18,8 @@ from venule.studies.calibrate.survey import Survey
 _APART = 0.3  # in the box
 _LONG_SIGNAL = 50  # values, enough to show a pattern in their residuals
 _CLOSE = 0.1  # of a signal's standard deviation
+_FINEST = 1e-9  # the accuracy that the optimizer is told of at best; the polish goes further
+_ROUNDING = 0.5  # of the median residual at the start
 _ALLOWANCE = 2  # standard errors by which residuals may exceed a stated noise
 
 
@@ -29,29 +32,37 @@ class Search:
     """A search with half of the budget that is left, on residuals divided by ``scale``.
 
     Unless the user set the budget, it ends once only noise is left, and the polish does the rest.
+    The optimizer then also sees an absolute loss with its corner rounded, where descents stall.
+    ``ended_early`` says that it left over a quarter of its runs.
     """
 
     def __init__(self, misfit: Misfit, seen: Survey, scale: Floats) -> None:
         self._misfit, self._seen, self._scale = misfit, seen, scale
         self._points: list[Floats] = []
         self._losses: list[Floats] = []
-        self._best_loss = np.inf
+        self._best_loss, self.ended_early = np.inf, False
         self.best_point, self.best_predictions = seen.points[0], seen.predictions[0]
         self._record(seen.points, seen.predictions)
+        self._searched = loss = misfit.problem.loss
+        if loss.name == "absolute" and misfit.problem.budget is None:
+            typical = float(np.median(np.abs(misfit.values - self.best_predictions) / scale))
+            self._searched = attrs.evolve(loss, knee=max(loss.knee, _ROUNDING * typical))
 
     def run(self, generator: np.random.Generator) -> Floats:
         """Search, and return the loss of every run so far."""
         misfit, seen = self._misfit, self._seen
+        budget = misfit.left // 2
         objective = Objective(
             self._squares,
             [Uniform(-1, 1)] * len(misfit.names),
-            misfit.left // 2,
+            budget,
             has_residuals=True,
             starts=np.unique([seen.points[0], self.best_point], axis=0),
-            noise=seen.roughness,
+            noise=max(seen.roughness, _FINEST),
         )
         with contextlib.suppress(_OnlyNoiseLeft):
             misfit.problem.optimizer.minimize(objective, generator)
+        self.ended_early = objective.remaining > budget // 4
         return np.concatenate(self._losses)
 
     def far_apart(self, point: Floats, count: int) -> Floats:
@@ -67,22 +78,21 @@ class Search:
 
     def _squares(self, points: Floats) -> Floats:
         misfit, before = self._misfit, self._best_loss
-        squares = self._record(points, misfit(points))
+        residuals = self._record(points, misfit(points))
         may_end = self._best_loss < before and misfit.problem.budget is None
         if may_end and only_noise_left(misfit, self.best_predictions, self._scale):
             raise _OnlyNoiseLeft
-        return squares
+        return self._searched.as_squares(residuals)
 
     def _record(self, points: Floats, predictions: Floats) -> Floats:
         residuals = (self._misfit.values - predictions) / self._scale
-        squares = self._misfit.problem.loss.as_squares(residuals)
-        losses = np.fmin(np.einsum("ij,ij->i", squares, squares), np.inf)
+        losses = self._misfit.problem.loss.total(residuals)
         self._points.append(points)
         self._losses.append(losses)
         if losses[best := losses.argmin()] < self._best_loss:
             self._best_loss = losses[best]
             self.best_point, self.best_predictions = points[best], predictions[best]
-        return squares
+        return np.asarray(residuals)
 
 
 def only_noise_left(misfit: Misfit, predictions: Floats, scale: Floats) -> bool:

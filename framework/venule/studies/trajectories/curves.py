@@ -79,12 +79,16 @@ class _Smoothed:
 @final
 @attrs.frozen(eq=False)
 class ModelCurve:
-    """One signal of a model. The two factors lead from the table's units to the model's."""
+    """One signal of a model. The two factors lead from the table's units to the model's.
+
+    A ``trusted`` optimizer stops early only when it is sure, which one that users name may not.
+    """
 
     problem: Problem
     signal: str
     time_factor: float
     value_factor: float
+    trusted: bool = False
 
     @property
     def least_visits(self) -> int:
@@ -95,7 +99,7 @@ class ModelCurve:
         size = max(_LEAST_SEARCHED, _SEARCHED_PER_PARAMETER * len(self.problem.fitted))
         ranks = np.linspace(0, len(order) - 1, size).astype(int)
         seen = order[ranks] if len(order) > 2 * size else order
-        best = fit(self._misfit(course, seen, generator), generator)
+        best = fit(self._misfit(course, seen, generator), generator, self.trusted)
         point = best.point
         if len(seen) < len(order):
             scale = np.full(len(order), best.scale[0])
@@ -173,6 +177,7 @@ def model_curve(curve: Curve, visits: Visits) -> ModelCurve:
         signal,
         _factor(visits.units.get(visits.time_name), model.time_unit),
         _factor(visits.units.get(visits.value_name), model.signals[signal]),
+        trusted=curve.optimizer is None,
     )
 
 
