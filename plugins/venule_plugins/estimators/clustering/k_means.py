@@ -5,10 +5,10 @@ from typing import Any, Literal, final
 import numpy as np
 import sklearn.cluster
 from sklearn.metrics import pairwise_distances, silhouette_score
-from threadpoolctl import threadpool_limits
 
 from venule import InputError
 from venule.contracts.arrays import Floats
+from venule.evaluation.crews import one_thread
 from venule.estimation import check_whole
 from venule_plugins.estimators.clustering.centres import (
     SAMPLE_ROWS,
@@ -51,7 +51,7 @@ class KMeans(CentreClusterer):
         for name in vars(self).keys() & _CURVES:
             delattr(self, name)
         # Threads only slow the many small runs, and make the sums depend on the machine.
-        with threadpool_limits(1):
+        with one_thread():
             if isinstance(self.clusters, str):
                 best = self._choose(points, generator)
             else:
