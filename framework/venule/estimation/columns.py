@@ -26,13 +26,14 @@ ANSWERS = {
 
 def select(frame: pd.DataFrame, names: Sequence[str]) -> list["pd.Series[Any]"]:
     """The columns with these names, each of which must occur once."""
-    present = [str(name) for name in frame.columns]
+    labels = frame.columns.tolist()
+    present = list(map(str, labels))
     for name in names:
         if name not in present:
             raise unknown("column", name, present)
         if present.count(name) > 1:
             raise InputError(f'two columns are named "{name}"; rename one')
-    return [frame[frame.columns[present.index(name)]] for name in names]
+    return [frame[labels[present.index(name)]] for name in names]
 
 
 def bare(frame: pd.DataFrame) -> pd.DataFrame:
@@ -45,10 +46,10 @@ def finite_floats(frame: pd.DataFrame) -> dict[str, Floats]:
 
     Taking them out together spares pandas a Series for each.
     """
-    names = [str(name) for name in frame.columns]
+    names = [str(name) for name in frame.columns.tolist()]
     counts = Counter(names)
-    places = [at for at, kind in enumerate(bare(frame).dtypes) if kind == np.float64]
-    block = bare(frame).take(places, axis=1).to_numpy().T
+    places = np.flatnonzero(frame.dtypes.to_numpy() == np.dtype(float))
+    block = frame.take(places, axis=1).to_numpy().T
     usable = zip(places, block, np.isinf(block).any(axis=1), strict=True)
     return {names[at]: values for at, values, inf in usable if counts[names[at]] == 1 and not inf}
 

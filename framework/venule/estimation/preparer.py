@@ -69,7 +69,7 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             if name not in self.names_ or name in self.categories_:
                 numeric = [other for other in self.names_ if other not in self.categories_]
                 raise unknown("number column", name, numeric)
-        encoded = self._encode(frame)
+        encoded = self._encode(frame, ready)
         self.fill_ = np.zeros(encoded.shape[1])
         for place, (name, _) in enumerate(self._outputs()):
             known = encoded[~np.isnan(encoded[:, place]), place]
@@ -93,7 +93,8 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                     f"{self.n_features_in_} features as input"
                 )
             frame = frame.set_axis(self.names_, axis=1)
-        return self._standardise(self._fill_and_tame(self._encode(frame)))
+        encoded = self._encode(frame, columns.finite_floats(frame))
+        return self._standardise(self._fill_and_tame(encoded))
 
     def get_feature_names_out(self, input_features: Any = None) -> Texts:
         """The name of each output: its column's, or ``column=category``."""
@@ -117,8 +118,8 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         levels = self.categories_.get(name) or [""]
         return levels[1:] if len(levels) == 2 else levels
 
-    def _encode(self, frame: pd.DataFrame) -> Floats:
-        parts, ready = [], columns.finite_floats(frame)
+    def _encode(self, frame: pd.DataFrame, ready: Mapping[str, Floats]) -> Floats:
+        parts = []
         for name in self.names_:
             if name in ready and name not in self.categories_ and name not in (self.log or ()):
                 parts.append(ready[name])

@@ -67,9 +67,13 @@ def gives_away(column: "pd.Series[Any]", target: Floats, classes: bool) -> str:
 
 def _parts_cleanly(groups: Any, values: Floats, classes: bool) -> bool:
     """Whether each group holds one class, or a range of numbers that no other group enters."""
-    spans = pd.Series(values).groupby(groups).agg(["min", "max", "size"]).sort_values("min")
-    if len(values) - spans["size"].max() < 3:  # a stray row or two can lie at an end by chance
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if len(values) - sizes.max() < 3:  # a stray row or two can lie at an end by chance
         return False
+    lows, highs = np.full(len(sizes), np.inf), np.full(len(sizes), -np.inf)
+    np.minimum.at(lows, group, values)
+    np.maximum.at(highs, group, values)
     if classes:
-        return bool((spans["min"] == spans["max"]).all())
-    return bool((spans["max"].to_numpy()[:-1] < spans["min"].to_numpy()[1:]).all())
+        return bool((lows == highs).all())
+    order = lows.argsort()
+    return bool((highs[order[:-1]] < lows[order[1:]]).all())

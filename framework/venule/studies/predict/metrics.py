@@ -158,7 +158,8 @@ class Scoring:
 
 def _median(values: Floats, shares: Floats) -> Floats:
     order = values.argsort()
-    below = shares[:, order].cumsum(axis=1)
+    below = shares.take(order, axis=1)
+    below.cumsum(axis=1, out=below)
     middle = [order[(below >= half).argmax(axis=1)] for half in (0.5 - 1e-10, 0.5 + 1e-10)]
     return np.asarray(values[np.array(middle)].mean(axis=0))
 

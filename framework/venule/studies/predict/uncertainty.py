@@ -55,18 +55,15 @@ class Resampler:
             rows = np.asarray(answered(predicted, 2).all(axis=0))
         generator, patient = stream(self.seed, _BOOTSTRAP_STREAM), pd.factorize(self.patients)[0]
         draws = int(np.clip(_CELLS // len(patient), _FEWEST_DRAWS, _DRAWS))
-        at_once, filled, scores = (
-            max(_CELLS_AT_ONCE // len(patient), 1),
-            np.nan_to_num(predicted),
-            [],
-        )
+        at_once = max(_CELLS_AT_ONCE // len(patient), 1)
+        filled, scores = np.nan_to_num(predicted), []
         for start in range(0, draws + 1, at_once):
-            weights = generator.exponential(
-                size=(min(at_once, draws + 1 - start), patient.max() + 1)
-            )
+            count = min(at_once, draws + 1 - start)
+            weights = generator.standard_exponential((count, patient.max() + 1))
             if not start:
                 weights[0] = 1
-            by_row = weights[:, patient] * rows
+            by_row = weights.take(patient, axis=1)
+            by_row[:, ~rows] = 0
             repeats = zip(filled, self.folds, strict=True)
             scores.append(np.stack([self.scoring.measure(*one, by_row) for one in repeats], axis=1))
         return Resampled(predicted, rows, np.concatenate(scores))
