@@ -19,12 +19,12 @@ the indices are those of the model's mean. B gives up a few more runs to points 
 some of A. An output that jumps between such neighbours, although it repeats, is likely round-off.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import final
 
 import attrs
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from venule.contracts.arrays import Bools, Floats
 from venule.contracts.distributions import Distribution
@@ -37,6 +37,7 @@ _LEAST_PAIRS = 16
 _MOST_REPEATS, _MOST_NUDGED = 128, 48
 _NUDGE = 3e-4  # of the way to another run: far above single precision, far below any real feature
 _BLOCKS = 32
+_SHARED_BATCH = 4096  # runs
 _FEW_RUNS = 30
 _MOSTLY_NOISE = 0.9
 
@@ -97,10 +98,7 @@ class MonteCarlo(Surrogate):
                 tallies[name].allow_for_noise(again[name], kept)
 
         patterns = [_chance_of_overlap(~kept_a[:repeats], ~kept_again)]
-        for i in range(count):
-            mixed = a.copy()
-            mixed[:, i] = b[:, i]
-            on_mixed: Outputs = function(mixed)
+        for on_mixed in _run_mixed(function, a, b):
             kept = usable(on_mixed, rows)
             lost |= not kept.all()
             for other in (kept_a, kept_b):
@@ -113,6 +111,17 @@ class MonteCarlo(Surrogate):
         if min(patterns) * len(patterns) < 0.01:
             return Analysis(outputs, "survivors", _SURVIVORS)
         return Analysis(outputs, "box", _BOX + _AT_RANDOM * lost)
+
+
+def _run_mixed(function: BatchFunction, a: Floats, b: Floats) -> Iterator[Outputs]:
+    """The outputs on each ABᵢ in turn. Short samples share a batch, which has a cost of its own."""
+    rows, count = a.shape
+    at_once = max(_SHARED_BATCH // rows, 1)
+    for start in range(0, count, at_once):
+        from_b = np.arange(start, min(start + at_once, count))[:, None, None] == np.arange(count)
+        outputs = function(np.where(from_b, b, a).reshape(-1, count))
+        for at in range(0, len(from_b) * rows, rows):
+            yield {name: values[at : at + rows] for name, values in outputs.items()}
 
 
 def _differs(output: Floats, kept: Bools, again: Floats, twice: Bools) -> bool:
@@ -197,7 +206,7 @@ class _Tally:
         if self._scale.constant:
             return self._scale.undefined(inputs)
         value = np.stack(self._values, axis=1)
-        margin = stats.t.ppf(0.975, len(self._starts) - 1) * np.stack(self._errors, axis=1)
+        margin = special.stdtrit(len(self._starts) - 1, 0.975) * np.stack(self._errors, axis=1)
         indices = self._scale.indices(value, value - margin, value + margin)
         remarks: tuple[str, ...] = ()
         if self._noise_share:

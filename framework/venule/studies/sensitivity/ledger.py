@@ -3,6 +3,7 @@
 from time import monotonic
 
 import numpy as np
+import pandas as pd
 
 from venule import progress
 from venule.contracts.arrays import Bools, Floats
@@ -82,12 +83,8 @@ class Ledger:
         Saltelli's design builds most rows from two others, and statistics that took them for
         independent runs would be far too sure of themselves.
         """
-        new = np.ones(len(values), dtype=bool)
-        for column, seen in zip(values[:, [0, -1]].T, self._seen.T, strict=True):
-            earliest = np.zeros(len(values), dtype=bool)
-            earliest[np.unique(column, return_index=True)[1]] = True
-            new &= earliest & ~np.isin(column, seen)
-        return new
+        first, last = map(pd.Index, np.concatenate([self._seen, values[:, [0, -1]]]).T)
+        return ~(first.duplicated() | last.duplicated())[len(self._seen) :]
 
     def _hopeless(self) -> bool:
         tried, slow = self.tally.total, monotonic() - self._started > _SLOW_SECONDS
