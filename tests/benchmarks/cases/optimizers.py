@@ -11,6 +11,7 @@ from ..case import RUN, Case, Peer, Problem, write_experiment
 DIMENSION, REACH = 8, 5
 BOUNDS = [(-REACH, REACH)] * DIMENSION
 BUDGET, LANDSCAPES, METHODS = 1000, 4, ["cma-es", "de"]
+MOST_EVALUATIONS = 200_000
 
 
 def landscape(seed):
@@ -96,6 +97,20 @@ def minimize_with(search, problem):
     return [search(landscape(seed), problem.size, generator) for seed in problem.seeds]
 
 
+def prepare_equal_value(size, generator):
+    """Also find the fewest evaluations with which SciPy's values are as low as ours."""
+    problem = draw(size, generator)
+    problem.size = size
+    target, problem.matched = np.mean(minimize(problem)), size // 4
+    while problem.matched < MOST_EVALUATIONS and np.mean(to_our_value(problem)) > target:
+        problem.matched = min(round(problem.matched * 2**0.5), MOST_EVALUATIONS)
+    return problem
+
+
+def to_our_value(problem):
+    return minimize_with(by_scipy, Problem(seeds=problem.seeds, size=problem.matched))
+
+
 def prepare_comparison(size, generator):
     problem = draw(size, generator)
     problems = {f"bowl {seed}": {"use": "own", "seed": seed} for seed in problem.seeds}
@@ -131,14 +146,16 @@ def error(problem, values):
 
 MINIMIZE = Case(
     work=f"`auto` on each of {LANDSCAPES} cheap, rippled bowls in {DIMENSION} dimensions. The "
-    "peers have the same evaluations, so the times are the optimizers' own. There is no command",
+    "peers have the same evaluations, so the times are the optimizers' own. The last has as many "
+    f"as it needs for our values, up to {MOST_EVALUATIONS:,}. There is no command",
     sizes=(500, 3000, 30_000),
     unit="evaluations",
-    prepare=draw,
+    prepare=prepare_equal_value,
     ours=minimize,
     peers=(
         Peer("pycma", "cma", partial(minimize_with, by_pycma)),
         Peer("SciPy differential_evolution", "scipy", partial(minimize_with, by_scipy)),
+        Peer("The same, to our values", "scipy", to_our_value),
     ),
     error=error,
     error_is="The mean of the lowest values found",
