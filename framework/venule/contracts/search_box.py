@@ -62,3 +62,10 @@ def _ends(law: Distribution) -> tuple[float, float]:
     support = np.array(law.support)
     low, high = np.where(np.isfinite(support), support, law.quantile(np.array([_TAIL, 1 - _TAIL])))
     return low, high
+
+
+def latin_hypercube(count: int, dimension: int, generator: np.random.Generator) -> Floats:
+    """Points of the box that fall once into each of ``count`` slices of every coordinate."""
+    # SciPy's sampler would import scipy.stats, which takes longer than most searches.
+    slices = generator.random((count, dimension)).argsort(axis=0)
+    return 2 * (slices + generator.random((count, dimension))) / count - 1

@@ -10,8 +10,9 @@ from scipy import optimize
 
 from venule import Objective, Optimizer
 from venule.contracts.arrays import Floats
+from venule.contracts.search_box import latin_hypercube
 from venule_plugins.optimizers.parts.population import SIZE, fitting_size
-from venule_plugins.optimizers.parts.sampling import first_points, latin_hypercube
+from venule_plugins.optimizers.parts.sampling import first_points
 
 # SciPy redraws a coordinate that leaves its bounds, and so never lands on one. It is given a
 # larger box, whose margin the objective evaluates on the bound.

@@ -19,9 +19,10 @@ import numpy as np
 
 from venule import Objective, Optimizer
 from venule.contracts.arrays import Floats
+from venule.contracts.search_box import latin_hypercube
 from venule_plugins.optimizers.parts.flock import SAFETY, Flock
 from venule_plugins.optimizers.parts.population import SIZE, fitting_size
-from venule_plugins.optimizers.parts.sampling import first_points, latin_hypercube
+from venule_plugins.optimizers.parts.sampling import first_points
 
 _CLOSED = 1e-12
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from venule.contracts.arrays import Bools, Floats
 from venule.contracts.distributions import Distribution
+from venule.contracts.search_box import latin_hypercube
 from venule.studies.calibrate.descent import Descent, Ends
 from venule.studies.calibrate.search import Search
-from venule.studies.calibrate.survey import spread_points
 from venule.studies.calibrate.terms import replanted
 
 TOLERANCE = 0.3
@@ -37,7 +37,7 @@ def find_rivals(
     misfit = descend.misfit
     keep = max(misfit.left // 2, descend.reserve)  # the intervals need runs too
     likely = [search.far_apart(best, _STARTS), *_exchanged(best, misfit.ranges)]
-    starts = np.vstack([*likely, spread_points(_STARTS, len(best), generator)])
+    starts = np.vstack([*likely, latin_hypercube(_STARTS, len(best), generator)])
     rounds = [descend(starts, _STEPS, TOLERANCE, to_beat=loss, home=best)]
     descend = attrs.evolve(descend, reserve=keep)
     lead, lowest = best, loss
@@ -53,7 +53,7 @@ def find_rivals(
     for turn in range(_ROUNDS if at_stake else 0):
         if misfit.left <= keep or sum(_as_good(one, best, loss).sum() for one in rounds) >= _ENOUGH:
             break
-        starts = spread_points(2 * _STARTS, len(best), generator) if turn else unfinished
+        starts = latin_hypercube(2 * _STARTS, len(best), generator) if turn else unfinished
         steps = 2 * _STEPS if turn else _STEPS
         rounds.append(descend(starts, steps, TOLERANCE, to_beat=loss, home=best))
     return Ends(

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from venule.contracts.arrays import Bools, Floats
+from venule.contracts.search_box import latin_hypercube
 from venule.evaluation import is_typo, join, require_survivors
 from venule.ode import OdeModel
 from venule.studies.calibrate.misfit import Misfit
@@ -37,10 +38,10 @@ class Survey:
 def survey(misfit: Misfit, generator: np.random.Generator) -> Survey:
     """Run the default point and random ones, or raise `RunError` if none succeeds."""
     count = min(_POINTS, misfit.left // 8)
-    points = np.vstack([misfit.default, spread_points(count, len(misfit.names), generator)])
+    points = np.vstack([misfit.default, latin_hypercube(count, len(misfit.names), generator)])
     outcome = misfit.run(points)
     while not outcome.ok.any() and not is_typo(outcome) and misfit.left > 3 * len(points):
-        more = spread_points(len(points), len(misfit.names), generator)
+        more = latin_hypercube(len(points), len(misfit.names), generator)
         points, outcome = np.vstack([points, more]), join([outcome, misfit.run(more)])
     require_survivors(outcome)
     points, predictions = points[outcome.ok], misfit.predictions(outcome)[outcome.ok]
@@ -52,12 +53,6 @@ def survey(misfit: Misfit, generator: np.random.Generator) -> Survey:
     roughness = max(_roughness(misfit, nearest, sizes, generator), promised / 10, _ROUND_OFF)
     accuracy = max(3 * roughness, promised, _FINEST)
     return Survey(points, predictions, outcome.plausible[outcome.ok], sizes, roughness, accuracy)
-
-
-def spread_points(count: int, dimension: int, generator: np.random.Generator) -> Floats:
-    """A Latin hypercube in the box."""
-    cells = generator.random((count, dimension)).argsort(axis=0)
-    return np.asarray(2 * (cells + generator.random(cells.shape)) / count - 1)
 
 
 def _sizes(misfit: Misfit, predictions: Floats) -> Floats:

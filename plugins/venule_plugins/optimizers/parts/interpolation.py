@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 
 from venule import Objective
 from venule.contracts.arrays import Floats
-from venule_plugins.optimizers.parts.sampling import latin_hypercube
+from venule.contracts.search_box import latin_hypercube
 
 _CANDIDATES = 400
 _TRUST = (0.5, 0.8, 0.95, 1.0)  # the weights of the prediction against distance, in turn

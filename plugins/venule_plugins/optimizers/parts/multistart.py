@@ -8,9 +8,10 @@ import numpy as np
 
 from venule import Objective
 from venule.contracts.arrays import Floats
+from venule.contracts.search_box import latin_hypercube
 from venule_plugins.optimizers.parts.bounds import fold, touch_bounds
 from venule_plugins.optimizers.parts.gauss_newton import GaussNewton, run_together
-from venule_plugins.optimizers.parts.sampling import latin_hypercube, ranked
+from venule_plugins.optimizers.parts.sampling import ranked
 
 REPEATS = 3
 

@@ -6,11 +6,12 @@ from typing import final
 import numpy as np
 
 from venule import Objective
+from venule.contracts.search_box import latin_hypercube
 from venule_plugins.optimizers.parts.bounds import TOUCHES, touch_bounds
 from venule_plugins.optimizers.parts.evolution import WIDE, evolve, usual_population
 from venule_plugins.optimizers.parts.interpolation import InterpolantSearch
 from venule_plugins.optimizers.parts.quasi_newton import QuasiNewton
-from venule_plugins.optimizers.parts.sampling import first_points, latin_hypercube, ranked
+from venule_plugins.optimizers.parts.sampling import first_points, ranked
 from venule_plugins.optimizers.parts.separable import is_separable, search_lines
 
 # Evaluations for each dimension.

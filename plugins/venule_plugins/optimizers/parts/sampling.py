@@ -4,13 +4,7 @@ import numpy as np
 
 from venule import Objective
 from venule.contracts.arrays import Floats
-
-
-def latin_hypercube(count: int, dimension: int, generator: np.random.Generator) -> Floats:
-    """Points of the box that fall once into each of ``count`` slices of every coordinate."""
-    # SciPy's sampler would import scipy.stats, which takes longer than most searches.
-    slices = generator.random((count, dimension)).argsort(axis=0)
-    return 2 * (slices + generator.random((count, dimension))) / count - 1
+from venule.contracts.search_box import latin_hypercube
 
 
 def first_points(objective: Objective, count: int, generator: np.random.Generator) -> Floats:
