@@ -6,6 +6,9 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import NDArray
+
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.artist import Artist
@@ -49,6 +52,11 @@ def short(name: object) -> str:
         return text
     fitting = (end for end in range(_LONGEST_NAME) if width(text[:end]) < _LONGEST_NAME)
     return f"{text[: max(fitting)]}…"
+
+
+def some_rows(count: int, most: int) -> NDArray[np.int64]:
+    """At most ``most`` of ``count`` rows to draw as dots, the same ones each time."""
+    return np.random.default_rng(0).choice(count, min(count, most), replace=False)
 
 
 def panels(

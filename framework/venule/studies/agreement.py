@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import special
 
 from venule.contracts.arrays import Floats
-from venule.figures import BLUE, GREY, RED, label, panels
+from venule.figures import BLUE, GREY, RED, label, panels, some_rows
 from venule.studies.significance import CONFIDENCE, t_test
 from venule.wording import with_unit
 
@@ -98,7 +98,7 @@ class Agreement:
     def dots(self) -> tuple[Floats, Floats]:
         """At most 1,500 pairs of values to draw, the same ones each time."""
         truth, other = (values.ravel() for values in self._whole())
-        chosen = np.random.default_rng(0).choice(len(truth), min(len(truth), _MOST_DOTS), False)
+        chosen = some_rows(len(truth), _MOST_DOTS)
         return truth[chosen], other[chosen]
 
 

@@ -18,6 +18,7 @@ from venule.figures import (
     label,
     panels,
     short,
+    some_rows,
 )
 from venule.studies.predict.evidence import Evidence
 from venule.studies.predict.headline import unit_of
@@ -42,7 +43,7 @@ def score_axis(evidence: Evidence) -> str:
 def against(evidence: Evidence, name: str, values: Floats) -> "Figure":
     """The target and its held-out predictions, against a column of the table."""
     cohort, tested = evidence.cohort, evidence.validation.tested
-    drawn = np.random.default_rng(0).permutation(len(tested))[:_MOST_DOTS]
+    drawn = some_rows(len(tested), _MOST_DOTS)
     x, predicted = values[cohort.rows[tested]], evidence.trials[evidence.featured].predicted[0]
     truth, axis = cohort.truth[tested], with_unit(cohort.target, cohort.unit)
     if cohort.classes:

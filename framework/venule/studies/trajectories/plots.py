@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from venule.contracts.arrays import Floats
-from venule.figures import BLUE, COLOURS, GREY, RED, add_legend, label, panels, short
+from venule.figures import BLUE, COLOURS, GREY, RED, add_legend, label, panels, short, some_rows
 from venule.studies.trajectories.evidence import Evidence
 from venule.studies.trajectories.traces import POOLED, Traces, usual_end
 from venule.studies.trajectories.visits import Visits
@@ -24,7 +24,7 @@ _SHOWN_PATIENTS = 8
 
 
 def _dots(axes: "Axes", x: Floats, y: Floats, colour: str = GREY) -> None:
-    some = np.random.default_rng(0).permutation(len(x))[:_MOST_DOTS]
+    some = some_rows(len(x), _MOST_DOTS)
     alpha = 0.4 if len(some) < _MOST_DOTS / 3 else 0.2  # so that a crowd does not hide the curves
     axes.plot(x[some], y[some], ".", color=colour, markersize=5, markeredgewidth=0, alpha=alpha)
 
