@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, final
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, final
 
 import attrs
 
 from venule import blame, progress
-from venule.contracts.findings import Plot, Table
+from venule.contracts.findings import Findings, Plot, Table
 from venule.display.sheets import as_csv
 from venule.experiment import Finished
 from venule.garbage import rare_collections
@@ -69,15 +69,20 @@ def gather(finished: Sequence[Finished], *, paper: bool) -> Exhibits:
     return exhibits
 
 
-def _export(exhibits: Exhibits, finished: Sequence[Finished]) -> dict[str, "pd.DataFrame"]:
-    """Add the studies' full tables. A name that several steps give starts with each step's."""
-    givers = Counter(name for done in finished for name in done.findings.tables)
-    exported = {}
+def by_step(
+    finished: Sequence[Finished], part: Callable[[Findings], Mapping[str, Any]]
+) -> Iterator[tuple[str, Any]]:
+    """Each step's items. A name that several steps give starts with each step's name."""
+    givers = Counter(name for done in finished for name in part(done.findings))
     for done in finished:
-        for name, frame in done.findings.tables.items():
-            stem = name if givers[name] == 1 else f"{done.step.name}-{name}"
-            exported[exhibits.add(stem, "csv", as_csv(frame))] = frame
-    return exported
+        for name, item in part(done.findings).items():
+            yield name if givers[name] == 1 else f"{done.step.name}-{name}", item
+
+
+def _export(exhibits: Exhibits, finished: Sequence[Finished]) -> dict[str, "pd.DataFrame"]:
+    """Add the studies' full tables."""
+    tables = by_step(finished, lambda found: found.tables)
+    return {exhibits.add(name, "csv", as_csv(frame)): frame for name, frame in tables}
 
 
 def _draw(exhibits: Exhibits, plots: Sequence[tuple[str, Plot]], paper: bool) -> None:

@@ -1,6 +1,5 @@
 """Decide which files a run leaves, and write them."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -60,7 +59,7 @@ def write(
         _SUMMARY: formats.as_json(_summary(experiment, finished, doubts)),
         **({_EXPERIMENT: experiment.resolved().encode()} if repeatable else {}),
         **shown.files,
-        **_files(finished),
+        **dict(exhibits.by_step(finished, lambda found: found.files)),
         archive.ARCHIVE: archive.as_bytes(finished),
     }
     names = folder.free_names([_REPORT, *files])
@@ -68,16 +67,6 @@ def write(
     files[_REPORT] = page.render(experiment, finished, doubts, shown, beside).encode()
     folder.replace({names[file]: content for file, content in files.items()})
     return folder.path / names[_REPORT]
-
-
-def _files(finished: Sequence[Finished]) -> dict[str, bytes]:
-    """The studies' own files. A name that several steps give starts with each step's name."""
-    givers = Counter(name for done in finished for name in done.findings.files)
-    return {
-        name if givers[name] == 1 else f"{done.step.name}-{name}": content
-        for done in finished
-        for name, content in done.findings.files.items()
-    }
 
 
 def _summary(
