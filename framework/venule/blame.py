@@ -38,6 +38,12 @@ def as_run_error() -> Iterator[None]:
         raise RunError(f"it failed with {cause(error)}") from error
 
 
+def users_traceback(error: Exception) -> str:
+    """The traceback of an exception from a user's function, without the frame that called it."""
+    frames = error.__traceback__ and error.__traceback__.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames))
+
+
 def cause(error: BaseException) -> str:
     """One line for an exception in a plugin's code: what went wrong, and at which line."""
     text = str(error) if isinstance(error, VenuleError) else f"{type(error).__name__}: {error}"

@@ -1,11 +1,11 @@
 """Call a user's function on the rows of a batch, so that a failing row fails alone."""
 
-import traceback
 from collections.abc import Callable, Mapping
 from typing import Any, final
 
 import numpy as np
 
+from venule import blame
 from venule.contracts.arrays import Floats
 from venule.contracts.model import OK
 from venule.errors import RunError
@@ -76,9 +76,7 @@ class Calls:
 
     def _fail(self, row: int, error: Exception) -> None:
         self.status[row] = type(error).__name__
-        if not self.cause:
-            users_frames = error.__traceback__ and error.__traceback__.tb_next
-            self.cause = "".join(traceback.format_exception(type(error), error, users_frames))
+        self.cause = self.cause or blame.users_traceback(error)
 
     def _store_rows(self, start: int, stop: int, named: dict[str, Floats]) -> None:
         for name, values in named.items():
@@ -118,16 +116,19 @@ class Calls:
             self.outputs[name][rows] = values
 
 
+def real_values(returned: object) -> "np.ndarray[Any, Any]":
+    """An array with NaN for each complex number, such as a root of a negative one."""
+    values = np.asarray(returned)
+    return np.where(values.imag == 0, values.real, np.nan) if values.dtype.kind == "c" else values
+
+
 def _as_outputs(returned: Any) -> dict[str, Floats]:
     """What a function returned, as arrays by name. A bare value is named "y"."""
     named = returned if isinstance(returned, Mapping) else {"y": returned}
     outputs = {}
     for name, value in named.items():
         try:
-            values = np.asarray(value)
-            if values.dtype.kind == "c":  # a root or power of a negative number
-                values = np.where(values.imag == 0, values.real, np.nan)
-            outputs[str(name)] = values.astype(float, copy=False)
+            outputs[str(name)] = real_values(value).astype(float, copy=False)
         except (TypeError, ValueError):
             raise RunError(f'the function returned {value!r} as "{name}", not numbers') from None
     return outputs

@@ -1,15 +1,16 @@
 """A user's function of a vector, called in batches, with its failures accounted for."""
 
-import traceback
 from collections.abc import Callable
 from typing import Any, final
 
 import numpy as np
 
+from venule import blame
 from venule.contracts.arrays import Floats
 from venule.contracts.model import Outcome
 from venule.errors import RunError
 from venule.evaluation import is_typo
+from venule.functions.calls import real_values
 
 _PATIENCE = 50  # calls that may raise before any has returned
 
@@ -106,14 +107,10 @@ class Calls:
 
 def _numbers(returned: object) -> Floats:
     try:
-        values = np.asarray(returned)
-        if values.dtype.kind == "c":  # a root or power of a negative number
-            values = np.where(values.imag == 0, values.real, np.nan)
-        return values.astype(float, casting="same_kind")
+        return real_values(returned).astype(float, casting="same_kind")
     except (TypeError, ValueError):
         raise RunError(f"the function must return numbers, not {returned!r:.80}") from None
 
 
 def _trace(error: Exception) -> str:
-    users_frames = error.__traceback__ and error.__traceback__.tb_next
-    return "".join(traceback.format_exception(type(error), error, users_frames)).rstrip()
+    return blame.users_traceback(error).rstrip()
