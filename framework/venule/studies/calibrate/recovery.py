@@ -11,6 +11,7 @@ from venule.contracts.arrays import Floats
 from venule.contracts.model import Batch, Drive, Outcome
 from venule.errors import InputError
 from venule.evaluation import check_count, evaluate_here, require_survivors, row_seeds, stream
+from venule.studies.arguments import read_names, read_times
 from venule.studies.calibrate.cohort import MOST_PATIENTS
 from venule.studies.calibrate.columns import TIME, Column, Outputs, by_output, read_share
 from venule.studies.calibrate.misfit import Misfit
@@ -18,7 +19,6 @@ from venule.studies.calibrate.patient import Patient, rms
 from venule.studies.calibrate.problem import Problem
 from venule.studies.calibrate.terms import in_order
 from venule.studies.calibrate.verdict import MOST_VALUES, Verdict
-from venule.studies.requests import read_names, read_times
 
 ID = "patient"
 _COHORT_STREAM, _TWIN_STREAM = 3, 4

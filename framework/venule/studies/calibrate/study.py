@@ -12,6 +12,7 @@ from venule.datasets import DataLike, as_data, data_cautions
 from venule.errors import InputError, VenuleWarning, require_known
 from venule.evaluation import check_budget, check_count, check_jobs, stream
 from venule.registry import ModelLike, OptimizerLike
+from venule.studies.arguments import read_drives, read_fixed, read_mapping
 from venule.studies.calibrate import arguments, running
 from venule.studies.calibrate.arguments import AUTO, WIDE
 from venule.studies.calibrate.beats import averaged
@@ -25,7 +26,6 @@ from venule.studies.calibrate.problem import Problem
 from venule.studies.calibrate.recovery import ID, Simulated, compare, simulate_table
 from venule.studies.calibrate.result import Calibration
 from venule.studies.calibrate.selection import select
-from venule.studies.requests import read_drives, read_fixed, read_mapping
 from venule.tables import place
 from venule.wording import listed
 

@@ -14,13 +14,13 @@ from venule.discovery import catalogue
 from venule.errors import InputError, unknown
 from venule.hints import Component
 from venule.registry import EstimatorLike, ModelLike
+from venule.studies.arguments import read_drives, read_times
 from venule.studies.calibrate import calibrate
 from venule.studies.compare.borrowed import Fit, Tuning
 from venule.studies.compare.indices import Analysed
 from venule.studies.compare.labels import describe
 from venule.studies.compare.methods import Kind, first_claim, labelled
 from venule.studies.compare.objectives import Feature, Search
-from venule.studies.requests import read_drives, read_times
 from venule.studies.sensitivity.problem import Problem, choose_outputs, choose_parameters
 from venule.tables import find_column
 from venule.wording import free_name

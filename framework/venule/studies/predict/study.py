@@ -18,6 +18,7 @@ from venule.options import read_value
 from venule.prediction.inputs import read_numbers
 from venule.prediction.predictor import Label
 from venule.registry import EstimatorLike
+from venule.studies.arguments import read_names
 from venule.studies.predict import methods as lining_up
 from venule.studies.predict.cohort import Cohort, read_cohort
 from venule.studies.predict.evidence import Request, gather
@@ -34,7 +35,6 @@ from venule.studies.predict.validation import (
     random_folds,
     site_folds,
 )
-from venule.studies.requests import read_names
 from venule.tables import find_column, place
 
 _FOLD_STREAM = 1

@@ -8,8 +8,8 @@ import attrs
 
 from venule.errors import InputError, require_known
 from venule.evaluation import check_budget, check_count
+from venule.studies.arguments import read_names
 from venule.studies.published import Published
-from venule.studies.requests import read_names
 
 _Table = TypeVar("_Table", "SubsetRequest", "Reference")
 

@@ -12,7 +12,7 @@ from venule.contracts.model import Batch, Model, Outcome
 from venule.contracts.parameter import Parameter
 from venule.errors import InputError, unknown
 from venule.evaluation import evaluate, join
-from venule.studies.requests import read_fixed, read_mapping, read_names
+from venule.studies.arguments import read_fixed, read_mapping, read_names
 
 _MOST_VARIED = 2000
 

@@ -13,7 +13,7 @@ from venule import progress
 from venule.contracts.findings import Findings, Result
 from venule.errors import VenuleWarning
 from venule.evaluation import stream
-from venule.studies.requests import read_names
+from venule.studies.arguments import read_names
 from venule.studies.sensitivity import findings, headline
 from venule.studies.sensitivity.evidence import Evidence
 from venule.studies.sensitivity.options import Reference, SubsetRequest

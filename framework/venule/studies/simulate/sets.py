@@ -13,7 +13,7 @@ from venule.contracts.model import Model
 from venule.datasets import data_cautions
 from venule.errors import InputError
 from venule.evaluation import MAX_BUDGET
-from venule.studies.requests import read_numbers
+from venule.studies.arguments import read_numbers
 from venule.tables import as_table, is_file, numbers, place, units
 from venule.tables.headings import match
 

@@ -19,7 +19,7 @@ from venule.evaluation import (
     stream,
 )
 from venule.registry import ModelLike
-from venule.studies.requests import read_drives, read_names, read_times
+from venule.studies.arguments import read_drives, read_names, read_times
 from venule.studies.simulate.result import MOST_WITH_SIGNALS, Simulation
 from venule.studies.simulate.sets import read_sets
 from venule.tables import TableLike

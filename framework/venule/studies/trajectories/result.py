@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from venule.contracts.findings import Findings, Result
 from venule.errors import VenuleWarning, unknown
-from venule.studies.requests import read_numbers
+from venule.studies.arguments import read_numbers
 from venule.studies.trajectories import findings, headline, tables, traces
 from venule.studies.trajectories.cautions import cautions
 from venule.studies.trajectories.claims import claims_beside, main_numbers

@@ -18,8 +18,8 @@ from venule.offers import TRAJECTORY_DEFAULTS
 from venule.options import read_value
 from venule.prediction.adapter import ready
 from venule.registry import EstimatorLike, ModelLike
+from venule.studies.arguments import read_names
 from venule.studies.predict.validation import MOST_FOLDS, random_folds, site_folds
-from venule.studies.requests import read_names
 from venule.studies.trajectories.curves import Shape, Smoother, model_curve
 from venule.studies.trajectories.evidence import Request, gather
 from venule.studies.trajectories.learning import CARRIED, CONSTANT, FORECAST, Plan

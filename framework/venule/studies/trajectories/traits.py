@@ -15,7 +15,7 @@ from venule.errors import InputError
 from venule.estimation import columns
 from venule.prediction.inputs import holds_text, read_categories, read_numbers
 from venule.studies.agreement import Agreement
-from venule.studies.requests import read_names
+from venule.studies.arguments import read_names
 from venule.studies.trajectories.visits import Visits
 from venule.tables import find_column, place
 from venule.wording import counted
