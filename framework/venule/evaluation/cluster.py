@@ -36,7 +36,7 @@ class Cluster:
         try:
             import distributed
         except ImportError:
-            raise InputError('a scheduler needs Dask; pip install distributed') from None
+            raise InputError("a scheduler needs Dask; pip install distributed") from None
         self.address, self.name = address, secrets.token_hex(8)
         if not (isinstance(address, str) and address.strip()):
             raise InputError(f"scheduler must be an address like tcp://host:8786, not {address!r}")

@@ -17,9 +17,10 @@ from venule.studies.calibrate import arguments, running
 from venule.studies.calibrate.arguments import AUTO, WIDE
 from venule.studies.calibrate.beats import averaged
 from venule.studies.calibrate.cohort import MOST_PATIENTS, Cohort, read_cohort, with_id_column
-from venule.studies.calibrate.columns import Description, Layout, read_layout
+from venule.studies.calibrate.columns import Layout
 from venule.studies.calibrate.evidence import Evidence
 from venule.studies.calibrate.fitting import check_enough
+from venule.studies.calibrate.layout import Description, read_layout
 from venule.studies.calibrate.losses import LossName, choose_loss
 from venule.studies.calibrate.patient import Patient
 from venule.studies.calibrate.problem import Problem

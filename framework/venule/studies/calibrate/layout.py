@@ -1,0 +1,144 @@
+"""Work out a table's layout from its headings and from what the user says about it."""
+
+import contextlib
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, final
+
+import attrs
+import pandas as pd
+
+from venule import blame
+from venule.contracts.model import Model
+from venule.errors import InputError, unknown
+from venule.studies.calibrate.columns import TIME, Column, Layout, Outputs, converted, read_positive
+from venule.studies.calibrate.matching import match_columns, refuse_lab_value
+from venule.studies.calibrate.stated_noise import is_share, with_noise
+from venule.tables import find_column, place, unit_of
+from venule.tables.units import factor
+
+
+@final
+@attrs.frozen(eq=False)
+class Description:
+    """What the user says about a table: the arguments of `calibrate` of the same names."""
+
+    patient: Hashable
+    columns: Mapping[str, Any]
+    units: Mapping[str, str]
+    noise: Any
+    weights: Any
+    rate: float | None
+    ignore: Sequence[Hashable]
+
+
+def read_layout(frame: pd.DataFrame, model: Model, outputs: Outputs, said: Description) -> Layout:
+    """Match the columns to the model, and refuse what is missing, misspelt or contradictory."""
+    parameters = {p.name: p.unit for p in model.parameters}
+    wanted = {**parameters, **model.drives, **outputs.units}
+    if (outputs.signals and outputs.timed) or model.drives:
+        wanted[TIME] = model.time_unit
+    patient = None if said.patient is None else find_column(frame, said.patient)
+    taken = [patient, *(find_column(frame, label) for label in said.ignore)]
+    for given in (said.noise, said.weights):
+        for value in given.values() if isinstance(given, Mapping) else [given]:
+            if isinstance(value, str) and not is_share(value):
+                taken.append(find_column(frame, value))
+    spare = [label for label in frame.columns if label not in taken]
+    labels = match_columns(frame, wanted, said.columns, spare)
+
+    declared = _declared_units(frame, labels, said.units)
+    for p in model.parameters:
+        if p.name in labels and p.name not in said.columns and p.name not in outputs.units:
+            refuse_lab_value(frame, labels[p.name], declared.get(p.name), p)
+    if TIME in labels:
+        declared |= _time_unit(frame, labels[TIME], declared.get(TIME), model)
+    found = {
+        name: converted(frame, label, name, declared.get(name), wanted[name], model.plausible)
+        for name, label in labels.items()
+    }
+    measured = {name: found[name] for name in outputs.units if name in found}
+    if not measured:
+        raise InputError(
+            f"{place(frame)}: no column is named as an output of the model "
+            f"({', '.join(outputs.units)}); rename one, or map it as in columns = "
+            f'{{ {next(iter(outputs.units))} = "{spare[-1] if spare else "my column"}" }}'
+        )
+    drives = {name: found[name] for name in model.drives if name in found}
+    timed = [name for name in measured if name in outputs.signals and outputs.timed]
+    return Layout(
+        outputs,
+        with_noise(frame, measured, said.noise, said.weights),
+        {name: found[name] for name in parameters if name in found and name not in measured},
+        drives,
+        _time(frame, model, found.get(TIME), said.rate, [*timed, *drives]),
+        said.rate,
+        patient,
+        isinstance(said.weights, Mapping),
+        [*spare, *([labels[TIME]] if TIME in labels and not (timed or drives) else [])],
+        [name for name in labels if wanted[name] and name not in declared],
+    )
+
+
+def _declared_units(
+    frame: pd.DataFrame, labels: Mapping[str, Hashable], units: Mapping[str, str]
+) -> dict[str, str]:
+    """The unit of each column that has one, from the user or else from its heading."""
+    declared = {name: unit for name, label in labels.items() if (unit := unit_of(frame, label))}
+    names = {str(label): name for name, label in labels.items()} | {name: name for name in labels}
+    for key, unit in units.items():
+        with blame.at("units"):
+            if key not in names:
+                raise unknown("column in use named", key, names)
+            if not isinstance(unit, str):
+                raise InputError(f'"{key}" must be text, such as "mmHg", not {unit!r}')
+        declared[names[key]] = unit
+    return declared
+
+
+def _time_unit(
+    frame: pd.DataFrame, label: Hashable, unit: str | None, model: Model
+) -> dict[str, str]:
+    """The time column's unit, if it has one. Durations are read in seconds."""
+    if frame[label].dtype.kind == "M":
+        raise InputError(
+            f"{place(frame, None, label)}: these are dates or clock times, which do not say when "
+            "the model's time 0 was; give the time since then, such as the minutes after a dose"
+        )
+    durations = frame[label].dtype.kind == "m"
+    if not (unit := "s" if durations else unit):
+        return {}
+    if not model.time_unit and (durations or _counts_time_otherwise(model, unit)):
+        given = "durations" if durations else f"in {unit}"
+        raise InputError(
+            f"{place(frame, None, label)}: the times are {given}, but the model does not say "
+            'which unit it needs; make it with time_unit="h" or the like'
+        )
+    return {TIME: unit}
+
+
+def _counts_time_otherwise(model: Model, unit: str) -> bool:
+    """Whether the parameters' units hold a unit of time, as "L/h" does, and never this one."""
+    factors = set()
+    for word in re.findall(r"[^\W\d_]+", " ".join(p.unit for p in model.parameters)):
+        with contextlib.suppress(InputError):
+            factors.add(factor(word, unit))
+    return bool(factors) and 1 not in factors
+
+
+def _time(
+    frame: pd.DataFrame, model: Model, column: Column | None, rate: float | None, timed: list[str]
+) -> Column:
+    if rate is None and (column or not timed):
+        return column or Column(None, model.time_unit, 1.0)
+    if rate is None:
+        raise InputError(
+            f'{place(frame)}: "{timed[0]}" varies in time, but no column is named "time"; map one '
+            'as in columns = { time = "t" }, or give the sampling rate in Hz as rate'
+        )
+    if column:
+        raise InputError(
+            f"{place(frame)} has a time column, so leave out rate or ignore the column"
+        )
+    read_positive("rate", rate)
+    return Column(None, "s", factor("s", model.time_unit) if model.time_unit else 1.0)
