@@ -44,7 +44,8 @@ def evaluate(
     """
     _check(model, batch)
     session = current_session() or Session()
-    jobs = check_jobs(jobs) or (cores() if model.threaded and not session.in_task else 1)
+    divisible = model.threaded and len(batch) > 1 and not session.in_task
+    jobs = check_jobs(jobs) or (cores() if divisible else 1)
     stop_if_rehearsing()
     return _evaluate(session, model, batch, jobs, advance)
 
