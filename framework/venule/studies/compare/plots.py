@@ -69,13 +69,13 @@ def critical_difference(standings: Standings) -> "Figure":
     ranks, groups = standings.ranks, standings.groups()
     count, left, tall = len(ranks), _margin(standings.order), 0.75 + 0.28 * len(ranks)
     figure, (axes,) = panels(1, 1, tall)
-    figure.set_figwidth(wide := left + 5.6 + 0.16 * len(groups))
-    axes.set_position((left / wide, 0.55 / tall, 5 / wide, 1 - 0.65 / tall))
+    figure.set_figwidth(wide := left + 3.7 + 0.16 * len(groups))
+    axes.set_position((left / wide, 0.55 / tall, 3.4 / wide, 1 - 0.65 / tall))
     axes.plot(ranks.to_numpy(), range(count), "o", color=BLUE, clip_on=False)
     axes.grid(axis="y", color="#dde2e8")
     for place, group in enumerate(groups):
         axes.plot(
-            [1.05 + 0.032 * place] * 2,
+            [1.07 + 0.047 * place] * 2,
             group,
             transform=axes.get_yaxis_transform(),
             clip_on=False,
@@ -84,7 +84,7 @@ def critical_difference(standings: Standings) -> "Figure":
             solid_capstyle="round",
         )
     axes.set(xlim=(0.8, count), ylim=(count - 0.5, -0.5))
-    axes.set_xticks(range(1, count + 1, math.ceil(count / 16)))
+    axes.set_xticks(range(1, count + 1, math.ceil(count / 12)))
     axes.set_yticks(range(count), [_short(name) for name in ranks.index], size=TEXT_SIZE)
     label(axes, "mean rank (1 is best)")
     return figure
@@ -118,7 +118,7 @@ def bands(
     """A panel for each of the first problems: median errors, with the middle half of the seeds."""
     styles, problems = _styles(order, baseline), curves["problem"].unique()[:MOST_PANELS]
     columns, height = (2, 3.6) if len(problems) <= 4 else (3, 2.6)
-    room = (_WIDE if len(problems) > 1 else 6.5) - 0.3
+    room = (_WIDE if len(problems) > 1 else 5.5) - 0.3
     rows = math.ceil(len(styles) / max(int(room / (_margin(list(styles)) + 0.45)), 1))
     figure, grid = panels(len(problems), columns, height, legend=rows)
     shade = min(0.7 / len(styles), 0.15)
@@ -158,8 +158,8 @@ def target_curves(hit: pd.DataFrame, baseline: str, across: str) -> "Figure":
     """The share of targets hit, with each curve named at its end."""
     styles = _styles(list(hit.columns), baseline)
     figure, (axes,) = panels(1, 1, 4.2)
-    figure.set_figwidth(_WIDE)
-    axes.set_position((0.07, 0.12, 0.88 - _margin(list(styles)) / _WIDE, 0.85))
+    figure.set_figwidth(wide := 4.3 + _margin(list(styles)))
+    axes.set_position((0.6 / wide, 0.12, 3.6 / wide, 0.85))
     ends, level = 100 * hit[list(styles)].iloc[-1].sort_values(), -np.inf
     for place, (method, end) in enumerate(ends.items()):
         style = styles[str(method)]
