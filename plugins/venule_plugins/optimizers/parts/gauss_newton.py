@@ -1,8 +1,8 @@
 """Gauss-Newton descents within a trust region, several of which can share each batch of runs.
 
-A step solves the linear problem within a radius, as in Moré (1978), doi:10.1007/BFb0067700. A
-coordinate that meets a bound stops there. SciPy's descents cannot share batches or be stopped on
-their way to a known optimum, and each of their steps costs more than a cheap model does.
+A step solves the linear problem within a radius. As in SciPy's trust-region reflective method, each
+coordinate is scaled by the root of its distance from the bound ahead, but no step is reflected.
+SciPy's own descents cannot share batches, and each of their steps costs more than a cheap model.
 """
 
 import math
@@ -16,6 +16,7 @@ from venule.contracts.arrays import Floats
 
 _FIRST_RADIUS = 0.5
 _MOST_STEPS = 100
+_TO_BOUND = 0.9  # the most of its distance from a bound that a step may cover
 _SAME_PLACE, _SAME_VALUE = 0.01, 0.05  # in the box; and as a share of the way down to it
 _RADIUS_ROUNDS, _RADIUS_SLACK = 10, 1.05
 
@@ -43,12 +44,12 @@ class GaussNewton:
         noise = self._objective.noise
         least_gain, least_step = min(max(10 * noise, 1e-12), 1e-3), min(max(noise, 1e-14), 1e-4)
         point = trial = self._start
-        radius, promised, improving = _FIRST_RADIUS, math.inf, True
+        radius, length, promised, improving = _FIRST_RADIUS, 0.0, math.inf, True
         for _ in range(_MOST_STEPS):
             # A call costs more than its rows, so while steps succeed, each brings its Jacobian.
             rows = yield np.vstack([trial, self._neighbours(trial)]) if improving else trial[None]
             value = float(rows[0] @ rows[0])
-            gain, length = self.value - value, math.dist(trial, point)
+            gain = self.value - value
             if improving := gain > 0:
                 point, residuals, self.value = trial, rows[0], value
                 slopes = yield from self._slopes(point, rows)
@@ -62,7 +63,7 @@ class GaussNewton:
                 return
             elif gain > 0.75 * promised:
                 radius = max(radius, 2 * length)
-            trial = _next_point(point, residuals, slopes, radius)
+            trial, length = _next_point(point, residuals, slopes, radius)
             change = (trial - point) @ slopes
             promised = -float(change @ (2 * residuals + change))
             if not math.dist(trial, point) > least_step or self._joins_best(trial, promised):
@@ -109,24 +110,31 @@ def run_together(objective: Objective, descents: Sequence[GaussNewton]) -> None:
                 rows = rows[len(points) :]
 
 
-def _next_point(point: Floats, residuals: Floats, slopes: Floats, radius: float) -> Floats:
-    """The best point of the linear model within the radius and the box."""
-    free = (np.abs(point) < 1) | (point * (slopes @ residuals) > 0)
-    trial = point.copy()
-    while free.any():
-        step = _within(radius, slopes[free], residuals)
-        ends = trial[free] + step
+def _next_point(
+    point: Floats, residuals: Floats, slopes: Floats, radius: float
+) -> tuple[Floats, float]:
+    """The best point of the linear model within the radius, and its scaled distance.
+
+    It stays short of the bounds: a descent that meets them early ends in a corner more often.
+    """
+    uphill = slopes @ residuals
+    reach = np.sqrt(1 + np.sign(uphill) * point)
+    columns = np.hstack([slopes * reach[:, None], np.diag(np.sqrt(np.abs(uphill)))])
+    residuals = np.concatenate([residuals, np.zeros(len(point))])
+    trial, free = point.copy(), np.arange(len(point))
+    while free.size:
+        scaled = _within(radius, columns[free], residuals)
+        ends = trial[free] + (step := scaled * reach[free])
         if not np.abs(ends).max() > 1:
             trial[free] = ends
             break
-        # Go as far as the first bound, and on from there without that coordinate.
+        # Go most of the way to the first bound, and on from there without that coordinate.
         shares = np.where(np.abs(ends) > 1, (np.sign(step) - trial[free]) / step, np.inf)
-        first = shares.argmin()
-        stopped, step = np.flatnonzero(free)[first], step * shares[first]
-        residuals, radius = residuals + step @ slopes[free], radius * (1 - shares[first])
-        trial[free] = (trial[free] + step).clip(-1, 1)
-        trial[stopped], free[stopped] = np.sign(ends[first]), False
-    return trial
+        share = _TO_BOUND * shares.min()
+        residuals, radius = residuals + share * scaled @ columns[free], radius * (1 - share)
+        trial[free] += share * step
+        free = np.delete(free, shares.argmin())
+    return trial, float(np.linalg.norm((trial - point) / np.fmax(reach, 1e-100)))
 
 
 def _within(radius: float, slopes: Floats, residuals: Floats) -> Floats:
