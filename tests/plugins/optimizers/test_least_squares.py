@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import optimize
 
 import venule as vn
 
@@ -56,7 +57,8 @@ def test_more_repeats_search_longer():
         misfit = lambda x: decay(x) - decay(TRUTH) - ERRORS  # noqa: E731
         return vn.minimize(misfit, BOUNDS, optimizer, vectorized=True, residuals=True).evaluations
 
-    assert spent(10) > 4 * spent(1)
+    jacobian = len(BOUNDS) + 1  # runs; a repeat needs few, since it stops on an earlier trail
+    assert spent(10) > spent(1) + 9 * 2 * jacobian
 
 
 def test_a_solvers_error_is_stepped_over(fit):
@@ -103,3 +105,28 @@ def test_auto_finishes_a_fit_whose_residuals_have_kinks():
 
     best = vn.minimize(roots, BOUNDS, budget=5000, vectorized=True, residuals=True)
     assert best.x == pytest.approx(TRUTH, rel=1e-4)
+
+
+def test_repeats_share_batches_and_cost_less_than_the_first_descent():
+    def batches(repeats):
+        sizes = []
+
+        def misfit(x):
+            sizes.append(len(x))
+            return decay(x) - decay(TRUTH) - ERRORS
+
+        optimizer = vn.optimizer("least-squares", repeats=repeats)
+        vn.minimize(misfit, BOUNDS, optimizer, vectorized=True, residuals=True)
+        return len(sizes)
+
+    assert batches(3) < 2 * batches(1)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_linear_fit_on_bounds_matches_scipy(fit, seed):
+    generator = np.random.default_rng(seed)
+    design = generator.normal(size=(20, 6))
+    data = design @ generator.uniform(-2, 2, 6) + generator.normal(size=20)
+    expected = optimize.lsq_linear(design, data, (-1, 1), method="bvls").x
+    best = fit(lambda x: x @ design.T - data, [(-1, 1)] * 6)
+    assert best.x == pytest.approx(expected, abs=1e-5)

@@ -17,7 +17,8 @@ from venule.contracts.arrays import Floats
 _FIRST_RADIUS = 0.5
 _MOST_STEPS = 100
 _TO_BOUND = 0.9  # the most of its distance from a bound that a step may cover
-_SAME_PLACE, _SAME_VALUE = 0.01, 0.05  # in the box; and as a share of the way down to it
+_SAME_PLACE, _SAME_VALUE = 0.02, 0.05  # in the box; and as a share of the way down to it
+_REMEMBERED = 500  # points of trails
 _RADIUS_ROUNDS, _RADIUS_SLACK = 10, 1.05
 
 Runs: TypeAlias = Generator[Floats, Floats, None]
@@ -25,22 +26,47 @@ Runs: TypeAlias = Generator[Floats, Floats, None]
 
 
 @final
+class Trails:
+    """Where finished descents went. Another that steps onto a trail would end as that did."""
+
+    def __init__(self, dimension: int) -> None:
+        self._points, self._values, self._ends = np.empty((0, dimension)), np.empty(0), np.empty(0)
+
+    def add(self, points: Sequence[Floats], values: Sequence[float], end: float) -> None:
+        """Note the points of one descent, their sums of squares, and that at its end."""
+        self._points = np.vstack([self._points, *points])[-_REMEMBERED:]
+        self._values = np.append(self._values, values)[-_REMEMBERED:]
+        self._ends = np.append(self._ends, [end] * len(values))[-_REMEMBERED:]
+
+    def end_of(self, trial: Floats, expected: float, value: float) -> float | None:
+        """The end of a trail that a step from ``value`` to ``expected`` would meet, if any."""
+        level = np.abs(self._values - expected) < _SAME_VALUE * (value - self._ends)
+        near = np.abs(self._points[level] - trial).max(axis=1) < _SAME_PLACE
+        return float(self._ends[level][near].min()) if near.any() else None
+
+
+@final
 class GaussNewton:
     """A descent from ``start``. ``value`` is the sum of squares at which it ends.
 
     ``typical`` is the sum of squares of an unfitted point. The fit is ``exact`` once its
-    residuals are lost in the function's own error. A descent whose next step leads to the best
-    point so far, and to its value, is taken to end there.
+    residuals are lost in the function's own error.
     """
 
-    def __init__(self, objective: Objective, start: Floats, typical: float) -> None:
+    def __init__(self, objective: Objective, trails: Trails, start: Floats, typical: float) -> None:
+        self._trails = trails
         self._objective, self._start, self.typical = objective, start, typical
         self._offsets = min(math.sqrt(objective.noise), 0.1) * np.eye(len(start))
         self.value = math.inf
         self.exact = False
 
     def runs(self) -> Runs:
-        """Descend until converged."""
+        """Descend until converged, or onto an earlier descent's trail."""
+        points, values = list[Floats](), list[float]()
+        yield from self._steps(points, values)
+        self._trails.add(points, values, self.value)
+
+    def _steps(self, points: list[Floats], values: list[float]) -> Runs:
         noise = self._objective.noise
         least_gain, least_step = min(max(10 * noise, 1e-12), 1e-3), min(max(noise, 1e-14), 1e-4)
         point = trial = self._start
@@ -52,6 +78,8 @@ class GaussNewton:
             gain = self.value - value
             if improving := gain > 0:
                 point, residuals, self.value = trial, rows[0], value
+                points.append(point)
+                values.append(value)
                 slopes = yield from self._slopes(point, rows)
                 size = min(self.typical, float(np.vdot(slopes, slopes)))
                 self.exact = value <= min(max(3 * noise, 1e-13), 1e-3) ** 2 * size
@@ -66,15 +94,11 @@ class GaussNewton:
             trial, length = _next_point(point, residuals, slopes, radius)
             change = (trial - point) @ slopes
             promised = -float(change @ (2 * residuals + change))
-            if not math.dist(trial, point) > least_step or self._joins_best(trial, promised):
+            if not math.dist(trial, point) > least_step:
                 return
-
-    def _joins_best(self, trial: Floats, promised: float) -> bool:
-        above = self.value - self._objective.best_value
-        near = np.abs(trial - self._objective.best_in_box).max() < _SAME_PLACE
-        if joins := bool(near and abs(above - promised) < _SAME_VALUE * above):
-            self.value = self._objective.best_value
-        return joins
+            if (end := self._trails.end_of(trial, self.value - promised, self.value)) is not None:
+                self.value = end
+                return
 
     def _neighbours(self, point: Floats) -> Floats:
         """A small step along each coordinate, towards the centre of the box."""

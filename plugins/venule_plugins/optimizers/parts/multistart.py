@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -10,7 +11,7 @@ from venule import Objective
 from venule.contracts.arrays import Floats
 from venule.contracts.search_box import latin_hypercube
 from venule_plugins.optimizers.parts.bounds import fold, touch_bounds
-from venule_plugins.optimizers.parts.gauss_newton import GaussNewton, run_together
+from venule_plugins.optimizers.parts.gauss_newton import GaussNewton, Trails, run_together
 from venule_plugins.optimizers.parts.sampling import ranked
 
 REPEATS = 3
@@ -34,8 +35,9 @@ def descend_until_agreed(
     """
     ends: list[float] = []
     starts, wanted = _starts(objective, generator, reserve), 1
+    descent_from = partial(GaussNewton, objective, Trails(objective.dimension))
     most = max(_BATCH // (objective.dimension + 1), 1)
-    while descents := [GaussNewton(objective, *one) for one in islice(starts, min(wanted, most))]:
+    while descents := [descent_from(*one) for one in islice(starts, min(wanted, most))]:
         if _descend(objective, descents):
             return True
         ends += [descent.value for descent in descents if descent.value < math.inf]
@@ -52,7 +54,7 @@ def descend_until_agreed(
             # independent of the best, so it never counts as agreement.
             hops = _HOP * generator.standard_normal((len(descents), objective.dimension))
             hops = fold(objective.best_in_box + hops)
-            if _descend(objective, [GaussNewton(objective, hop, typical) for hop in hops]):
+            if _descend(objective, [descent_from(hop, typical) for hop in hops]):
                 return True
         if objective.remaining <= reserve:
             break
