@@ -82,6 +82,7 @@ class ModelCurve:
     """One signal of a model. The two factors lead from the table's units to the model's.
 
     A ``trusted`` optimizer stops early only when it is sure, which one that users name may not.
+    That is enough for a curve ``in_fold``, which is scored but not shown.
     """
 
     problem: Problem
@@ -89,6 +90,7 @@ class ModelCurve:
     time_factor: float
     value_factor: float
     trusted: bool = False
+    in_fold: bool = False
 
     @property
     def least_visits(self) -> int:
@@ -99,7 +101,7 @@ class ModelCurve:
         size = max(_LEAST_SEARCHED, _SEARCHED_PER_PARAMETER * len(self.problem.fitted))
         ranks = np.linspace(0, len(order) - 1, size).astype(int)
         seen = order[ranks] if len(order) > 2 * size else order
-        best = fit(self._misfit(course, seen, generator), generator, self.trusted)
+        best = fit(self._misfit(course, seen, generator), generator, self.trusted and self.in_fold)
         point = best.point
         if len(seen) < len(order):
             scale = np.full(len(order), best.scale[0])
@@ -141,6 +143,11 @@ class _Modelled:
 
 
 Shape: TypeAlias = Smoother | ModelCurve
+
+
+def for_folds(shape: Shape) -> Shape:
+    """The same shape, to be fitted without each fold."""
+    return attrs.evolve(shape, in_fold=True) if isinstance(shape, ModelCurve) else shape
 
 
 def _doubts(best: Fit, patients: Ints) -> Iterator[str]:

@@ -13,7 +13,7 @@ from venule.contracts.arrays import Floats, Ints
 from venule.contracts.estimator import Forecast
 from venule.errors import RunError, VenuleError
 from venule.evaluation import label_key, run_tasks, stream
-from venule.studies.trajectories.curves import Fitted, Shape, as_input
+from venule.studies.trajectories.curves import Fitted, Shape, as_input, for_folds
 from venule.studies.trajectories.subgroups import Grouping, Partition, divide, overlaps
 from venule.studies.trajectories.visits import Course
 
@@ -63,6 +63,7 @@ def learn(plan: Plan, course: Course) -> tuple[Learnt, list[Learnt]]:
         (whole,) = run_tasks(partial(_learn, plan, course), [_NO_FOLD], 1, advance)
         plan = attrs.evolve(
             plan,
+            curves={label: for_folds(shape) for label, shape in plan.curves.items()},
             groupings={label: plan.groupings[label] for label in whole.partitions},
             forecaster=None if whole.forecaster is None else plan.forecaster,
         )
