@@ -36,7 +36,7 @@ _PRIOR_WIDTH = 2.0
 _LEAST_KNEE_WITH_ZEROS = -3  # the likelihood of an exact zero grows without end as the knee falls
 _SEARCH_ROWS, _SEARCH_PATIENTS = 2500, 50
 _COST_ROWS = 10  # the cost is that of so many rows, which makes its curvature about 1
-_LEAST_VARIANCE = 1e-24
+_LEAST_VARIANCE, _ROUND_OFF = 1e-24, 1e-15
 
 
 class Visits(NamedTuple):
@@ -114,13 +114,14 @@ class Process:
         series, predicted, variances = self._filter(visits, timing)
         whitened = (series - predicted) / np.sqrt(variances)[:, None]
         basis, values = whitened[:, :-1], whitened[:, -1]
-        information = basis.T @ basis
-        inverse = np.linalg.pinv(information, hermitian=True)
+        sizes, axes = np.linalg.eigh(basis.T @ basis)
+        kept = sizes > _ROUND_OFF * sizes[-1]
+        inverse = (axes[:, kept] / sizes[kept]) @ axes[:, kept].T
         heights = inverse @ (values @ basis)
         freedom = len(values) - len(heights)
         variance = max(((values - basis @ heights) ** 2).sum() / freedom, _LEAST_VARIANCE)
         # The basis moves with the time scale, so its own volume is taken out.
-        volume = np.linalg.slogdet(information)[1] - timing.log_volume
+        volume = np.log(np.fmax(sizes, _ROUND_OFF * sizes[-1])).sum() - timing.log_volume
         cost = (freedom * np.log(variance) + np.log(variances).sum() + volume) / 2
         cost -= freedom * self.value_scale.log_slope(visits.values)
         return Curve(heights, variance * inverse, float(variance)), float(cost)
