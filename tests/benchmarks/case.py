@@ -28,6 +28,7 @@ PLACES = {
     "predict": "predict:STUDY",
     "apply": "predict:APPLY",
     "trajectories": "trajectories:CASE",
+    "forecast": "trajectories:FORECAST",
     "read-csv": "tables:VISITS",
     "read-csv-commas": "tables:COMMAS",
     "read-csv-dates": "tables:RECORDS",
