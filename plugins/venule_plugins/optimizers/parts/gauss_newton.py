@@ -17,6 +17,7 @@ from venule.contracts.arrays import Floats
 _FIRST_RADIUS = 0.5
 _MOST_STEPS = 100
 _TO_BOUND = 0.9  # the most of its distance from a bound that a step may cover
+_MOST_BOUNDS = 3  # that one step turns at; each takes a decomposition
 _SAME_PLACE, _SAME_VALUE = 0.02, 0.05  # in the box; and as a share of the way down to it
 _REMEMBERED = 500  # points of trails
 _RADIUS_ROUNDS, _RADIUS_SLACK = 10, 1.05
@@ -77,7 +78,7 @@ class GaussNewton:
             value = float(rows[0] @ rows[0])
             gain = self.value - value
             if improving := gain > 0:
-                point, residuals, self.value = trial, rows[0], value
+                point, residuals, self.value = trial, rows[0].copy(), value
                 points.append(point)
                 values.append(value)
                 slopes = yield from self._slopes(point, rows)
@@ -146,7 +147,7 @@ def _next_point(
     columns = np.hstack([slopes * reach[:, None], np.diag(np.sqrt(np.abs(uphill)))])
     residuals = np.concatenate([residuals, np.zeros(len(point))])
     trial, free = point.copy(), np.arange(len(point))
-    while free.size:
+    for _ in range(min(len(point), _MOST_BOUNDS)):
         scaled = _within(radius, columns[free], residuals)
         ends = trial[free] + (step := scaled * reach[free])
         if not np.abs(ends).max() > 1:
