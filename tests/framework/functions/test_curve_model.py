@@ -40,3 +40,14 @@ def test_mistakes_are_named():
         vn.CurveModel(lambda tau: tau, {"tau": (1, 2)})
     with pytest.raises(vn.RunError, match="list them in signals"):
         vn.sensitivity(vn.CurveModel(lambda t, a: {"v": t}, {"a": (1, 2)}, times=[1, 2]))
+
+
+def test_a_reused_array_is_copied_and_a_later_complex_row_fails_alone():
+    kept = np.empty(3)
+
+    def root(t, a):
+        return np.multiply(t, a**0.5, out=kept) if a > 0 else t * a**0.5
+
+    model = vn.CurveModel(root, {"a": (-9, 9)}, times=[1, 2, 3])
+    runs = vn.simulate(model, {"a": [1, 4, 9, -1]}, signals=["y"])
+    np.testing.assert_array_equal(runs.signals["y"], np.outer([1, 2, 3, np.nan], [1, 2, 3]))
