@@ -119,7 +119,9 @@ def after_beat(layout: ws.Layout, work: Floats, lanes: Lanes, lane: int, accurac
     if stalled or distance < max(30 * tolerance, 10 * accuracy):
         tighter = min(tighter, tolerance / 3)
     counts[CANDIDATE] = tighter <= min(fine, tolerance / 3)
-    work[ws.TOLERANCE, lane] = max(tighter, _tightest(accuracy))
+    # Finer steps settle a distance that is their own error, but not a beat that repels.
+    tightest = _tightest(accuracy) if stable else min(tolerance, fine / 30)
+    work[ws.TOLERANCE, lane] = max(tighter, tightest)
     return AGAIN
 
 
