@@ -48,7 +48,9 @@ def read_cohort(
             patients.append(reader.patient(label, rows))
         except InputError as error:
             patients.append(error if isinstance(error, Unusable) else Unusable(str(error)))
-    return Cohort(ids, patients, _repeated_times(frame, layout) if layout.patient is None else [])
+    if layout.patient is None:
+        return Cohort(ids, patients, _repeated_times(frame, layout))
+    return Cohort(ids, patients, _merged_ids(frame[layout.patient]))
 
 
 def with_id_column(frame: pd.DataFrame, patient: str | None) -> pd.DataFrame:
@@ -61,10 +63,8 @@ def identify(frame: pd.DataFrame, layout: Layout) -> tuple[Ints, "pd.Index[Any]"
     """Each row's place among the patients, and their ids in the table's order."""
     if layout.patient is not None:
         column = frame[layout.patient]
-        if column.dtype.kind == "O":  # a stray space must not split a patient in two
-            column = column.map(
-                lambda cell: cell.strip() or None if isinstance(cell, str) else cell
-            )
+        if column.dtype.kind == "O":
+            column = column.map(_spellings(column))
         codes, ids = pd.factorize(column)
         if (codes < 0).any():
             where = place(frame, int(codes.argmin()), layout.patient)
@@ -75,6 +75,27 @@ def identify(frame: pd.DataFrame, layout: Layout) -> tuple[Ints, "pd.Index[Any]"
     # With features alone, a row is a patient.
     labels = frame.index.to_flat_index() if frame.index.is_unique else pd.RangeIndex(len(frame))
     return np.arange(len(frame)), labels.rename(labels.name or "patient")
+
+
+def _spellings(column: "pd.Series[Any]") -> dict[Any, Any]:
+    """Each id as it was first typed. A stray space or capital must not split a patient in two."""
+    first: dict[str, str] = {}
+    return {
+        cell: first.setdefault(cell.strip().casefold(), cell.strip()) or None
+        if isinstance(cell, str)
+        else cell
+        for cell in column.dropna().unique()
+    }
+
+
+def _merged_ids(column: "pd.Series[Any]") -> list[str]:
+    pairs = _spellings(column).items() if column.dtype.kind == "O" else ()
+    return [
+        f'Ids that differ only in letter case, such as "{kept}" and "{typed.strip()}", are taken '
+        "for one patient. If they are two, rename one."
+        for typed, kept in pairs
+        if isinstance(typed, str) and typed.strip() != kept
+    ][:1]
 
 
 def _repeated_times(frame: pd.DataFrame, layout: Layout) -> list[str]:
