@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from venule.display.cells import flat
@@ -28,7 +29,9 @@ def csv_parts(frame: pd.DataFrame) -> Iterator[bytes]:
     if not all(str(cell).isascii() for column in texts for cell in column):
         yield codecs.BOM_UTF8  # Excel needs the mark
     for start in range(0, len(frame) or 1, _ROWS_AT_ONCE):
-        part = frame.iloc[start : start + _ROWS_AT_ONCE]
+        part = frame.iloc[start : start + _ROWS_AT_ONCE].copy()
+        for position in np.flatnonzero(part.dtypes == np.float64).tolist():
+            part.isetitem(position, part.iloc[:, position].to_numpy(object))  # faster to spell
         yield part.to_csv(index=False, header=not start, lineterminator="\n").encode()
 
 

@@ -7,8 +7,8 @@ from venule.errors import InputError
 from venule.tables.grid import Row
 from venule.tables.layout import Layout
 
-# Such as 1.10 for patient 10 of site 1, or the well 1E3.
-_CODE = re.compile(r"\d+(?:\.0|\.[1-9]\d*|[eE]\d+)?", re.ASCII)
+# Such as 1.10 for patient 10 of site 1, or the well 1E3. More decimals are a measurement's.
+_CODE = re.compile(r"\d+(?:\.0|\.[1-9]\d{0,3}|[eE]\d+)?", re.ASCII)
 _HEADING = re.compile(
     r"(?i)(?:(?:patient|subject|participant|sample|record|case|study|animal|mouse)[ _.-]?"
     r"(?:id|no\.?|nr|number|code)|(?:.*[ _.-])?id|patient|subject|participant|mrn|code|.*编号)"
