@@ -171,7 +171,11 @@ def with_mixed_model(problem):
     def fit(rows):
         groups = scans["patient"].to_numpy()[rows]
         # The methods that use gradients fail here: they are slower, or stop at a poor fit.
-        return MixedLM(scaled[rows], fixed[rows], groups, random[rows]).fit(method="powell")
+        model = MixedLM(scaled[rows], fixed[rows], groups, random[rows])
+        try:
+            return model.fit(method="powell")
+        except np.linalg.LinAlgError:  # its line search met a singular covariance
+            return model.fit(method="nm", maxiter=1000)
 
     fit(scans.index)
     errors = []
