@@ -6,7 +6,6 @@ import json
 import os
 import warnings
 import zipfile
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,6 @@ from sklearn.exceptions import InconsistentVersionWarning
 
 from venule import blame, options
 from venule.errors import InputError, VenuleError
-from venule.prediction.plain import NotPlain, read_plain
 from venule.prediction.predictor import Card, Predictor
 from venule.prediction.trust import check_trees, is_trusted
 from venule.saved_files import only_file, read_index
@@ -102,8 +100,6 @@ def estimator_from(content: bytes) -> tuple[Any, list[str]]:
 
 
 def _load(content: bytes) -> Any:
-    with suppress(NotPlain), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        return read_plain(archive)
     import skops.io
 
     estimator = skops.io.loads(content, trusted=_trusted_types(content))

@@ -32,10 +32,10 @@ _PLAIN_DATA = frozenset(
 
 def is_trusted(name: str) -> bool:
     """Whether "module.Type" is plain data or a component."""
-    return name in _PLAIN_DATA or is_component(name)
+    return name in _PLAIN_DATA or _is_component(name)
 
 
-def is_component(name: str) -> bool:
+def _is_component(name: str) -> bool:
     """Whether "module.Type" is a component of Venule or of an installed plugin.
 
     A plugin's type must be in the module of a registry entry, so a file cannot have any other

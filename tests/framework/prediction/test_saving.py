@@ -3,7 +3,6 @@ import json
 import zipfile
 from pathlib import Path
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +12,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVC
 
 import venule as vn
-from venule.prediction.plain import read_plain
+from venule.prediction.saving import estimator_bytes, estimator_from
 
 SAMPLE = Path(__file__).parents[2] / "data" / "estimator-format-1.skops"
 
@@ -75,13 +74,11 @@ def test_a_loaded_estimator_answers_as_it_did(make, target, table, tmp_path):
         ("constant", "sex"),
     ],
 )
-def test_built_in_estimators_load_without_skops_as_they_do_with_it(spec, target, table, tmp_path):
-    path = tmp_path / "m.skops"
-    skops.io.dump(vn.estimator(spec).fit(table[["a", "sex"]], table[target]), path)
-    with zipfile.ZipFile(path) as archive:
-        ours = read_plain(archive)
-    theirs = skops.io.load(path, trusted=skops.io.get_untrusted_types(file=path))
-    assert joblib.hash(ours) == joblib.hash(theirs)
+def test_built_in_estimators_are_trusted_and_come_back_whole(spec, target, table):
+    inputs = table[["a", "sex"]]
+    estimator = vn.estimator(spec).fit(inputs, table[target])
+    loaded, cautions = estimator_from(estimator_bytes(estimator))
+    assert (list(loaded.predict(inputs)), cautions) == (list(estimator.predict(inputs)), [])
 
 
 @pytest.mark.parametrize(
