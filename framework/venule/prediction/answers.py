@@ -73,7 +73,7 @@ def _stacked(sample: pd.DataFrame, settings: dict[Any, list[Any]]) -> pd.DataFra
 def _change(values: Floats) -> float:
     """The mean change in answers (settings, rows, classes or 1)."""
     whole = ~np.isnan(values).any(axis=(0, 2))
-    means = values[:, whole].sum(axis=1) / max(whole.sum(), 1)
+    means = values[:, whole].sum(axis=1) / max(int(whole.sum()), 1)
     signed = len(means) == 2 and means.shape[1] <= 2
     return float(means[1, -1] - means[0, -1] if signed else np.ptp(means, 0).max())
 

@@ -1,7 +1,7 @@
 """Differential evolution (Storn and Price, 1997), over SciPy, with restarts."""
 
 import contextlib
-from typing import final
+from typing import Any, cast, final
 
 import attrs
 import numpy as np
@@ -47,8 +47,8 @@ class De(Optimizer):
         with contextlib.suppress(_Spent), np.errstate(all="ignore"):
             while True:
                 optimize.differential_evolution(
-                    generation,  # type: ignore[arg-type]  # the stubs omit vectorized
-                    optimize.Bounds([-_REACH] * dimension, [_REACH] * dimension),
+                    cast("Any", generation),  # the stubs omit vectorized
+                    optimize.Bounds(np.full(dimension, -_REACH), np.full(dimension, _REACH)),
                     strategy="randtobest1bin",
                     maxiter=objective.remaining,
                     tol=max(objective.noise, 1e-12),

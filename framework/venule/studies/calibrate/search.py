@@ -107,7 +107,7 @@ def only_noise_left(misfit: Misfit, predictions: Floats, scale: Floats) -> bool:
             close = rms(errors[part] / one.spread) < 1 + _ALLOWANCE / math.sqrt(2 * count)
         else:
             long = one.times is not None and count >= _LONG_SIGNAL
-            close = long and rms(errors[part]) < _CLOSE * one.values.std()
+            close = long and rms(errors[part]) < _CLOSE * float(one.values.std())
         if not close:
             return False
     return memory(patient.measured, errors / scale, len(misfit.names)) == 1

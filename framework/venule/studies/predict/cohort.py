@@ -151,7 +151,7 @@ def read_cohort(
 
 def _check_size(table: pd.DataFrame, target: Target, truth: Floats, patients: Ints) -> None:
     where = place(table, column=target.name)
-    if (count := patients.max() + 1) < LEAST_PATIENTS:
+    if (count := int(patients.max()) + 1) < LEAST_PATIENTS:
         raise InputError(
             f"{where}: too few patients; it has values for {count}, and at least "
             f"{LEAST_PATIENTS} are needed to hold some out"

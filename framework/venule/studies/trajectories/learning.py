@@ -58,7 +58,7 @@ class HeldOut:
 
 def learn(plan: Plan, course: Course) -> tuple[Learnt, list[Learnt]]:
     """The fit to everyone, and the fit without each fold of whatever succeeded in that."""
-    count = plan.folds.max() + 1
+    count = int(plan.folds.max()) + 1
     with progress.task("Fitting curves", count + 1) as advance:
         (whole,) = run_tasks(partial(_learn, plan, course), [_NO_FOLD], 1, advance)
         plan = attrs.evolve(

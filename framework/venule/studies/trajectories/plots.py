@@ -81,7 +81,8 @@ def subgroups(evidence: Evidence, traces: Traces, name: str) -> "Figure":
         axes.update_datalim(
             [(course.time.min(), v) for v in (course.value.min(), course.value.max())]
         )
-        _label(axes, evidence.visits, f"subgroup {number}: {counted(members.sum(), 'patient')}")
+        size = counted(int(members.sum()), "patient")
+        _label(axes, evidence.visits, f"subgroup {number}: {size}")
     add_legend(figure, lines, ["pooled curve", "subgroup's curve"])
     return figure
 

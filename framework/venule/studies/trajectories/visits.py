@@ -123,7 +123,7 @@ def read_visits(
             f"{place(table, column=what[0])}: too few patients; it has timed values for "
             f"{len(present)}, and at least {LEAST_PATIENTS} are needed to hold some out"
         )
-    if absent := codes.max() + 1 - len(present):
+    if absent := int(codes.max()) + 1 - len(present):
         cautions.append(f"Left out for having no usable visit: {counted(absent, 'patient')}.")
     for name, column in ((what[0], values.iloc[usable, 0]), (when, times[usable])):
         if np.ptp(column) == 0:

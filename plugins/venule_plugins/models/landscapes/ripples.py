@@ -1,5 +1,6 @@
 """Test functions with many local minima."""
 
+import math
 from typing import final
 
 import numpy as np
@@ -27,7 +28,7 @@ class Ackley(Landscape):
         w = 6.5536 * z
         funnel = np.expm1(-0.2 * np.sqrt((w**2).mean(axis=1)))
         ripple = np.expm1(np.cos(2 * np.pi * w).mean(axis=1) - 1)
-        return np.asarray(0 - 20 * funnel - np.e * ripple)
+        return np.asarray(0 - 20 * funnel - math.e * ripple)
 
 
 @final

@@ -44,7 +44,7 @@ def pair_indices(polynomial: Polynomial) -> Floats:
     variances = _variances(polynomial)[:, 0]
     pairs: Floats = np.where(involved & (involved.sum(axis=0) == 2), variances, 0.0) @ involved.T
     np.fill_diagonal(pairs, 0)
-    return share(pairs, variances.sum())
+    return share(pairs, np.asarray(variances.sum()))
 
 
 def _influences(fit: Fit, targets: Floats) -> tuple[Floats, Floats]:
