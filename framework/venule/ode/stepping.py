@@ -6,7 +6,7 @@ equations.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from venule.ode.expression import (
     where,
 )
 from venule.ode.rosenbrock import rodas3
-from venule.ode.switches import Switches
+from venule.ode.switches import AtEnd, Switches
 
 _SHORTEST = 1e-15  # of the span; a phase near 1 cannot advance by much less
 _INSTANT = 1e-12
@@ -133,7 +133,7 @@ def _stops(
     states: Sequence[Node],
     rates: Sequence[Node],
     switches: Sequence[Node],
-    at_end: Callable[[Sequence[Node]], list[Node]],
+    at_end: AtEnd,
 ) -> dict[int, Any]:
     """For each state whose rate tests it against a limit: whether it stops there in this step.
 

@@ -34,12 +34,15 @@ class Switches:
         for node in walk(rates):
             if node.operation in _SHARP and self.moving(node):
                 self.nodes.append(node)
-            elif node.operation in _FLANKS and self.moving(node) == {ws.PHASE}:
+            elif node.operation in _FLANKS and self._is_timed(node):
                 self.nodes.append(node.operands[0] < _FLANKS[node.operation])
 
     def moving(self, node: Node) -> set[int]:
         """The slots that a node reads and that change within a pass."""
         return {slot for slot in inputs_of([node]) if slot < self._layout.parameter} - self._held
+
+    def _is_timed(self, node: Node) -> bool:
+        return self.moving(node) == {ws.PHASE}
 
     def locate(self, at_end: AtEnd, h: Node, faint: Node) -> tuple[Any, Any, Any, dict[int, Any]]:
         """Where the switches lie, in lengths of this step, by straight lines through their margins.
@@ -54,11 +57,10 @@ class Switches:
         peaks = {}
         for slot, switch in enumerate(self.nodes, layout.peak + layout.states + layout.signals):
             is_floor = switch.operation == "floor"
+            least = 0 if self._is_timed(switch) else faint * symbol(slot)  # time is exact
             for before, after in self._margins(switch, at_end, h):
                 size = larger(magnitude(before), magnitude(after))
-                timed = self.moving(switch) == {ws.PHASE}  # exact, so never too faint
-                share = before / (before - after)
-                share = where(size > (0 if timed else faint * symbol(slot)), share, math.nan)
+                share = where(size > least, before / (before - after), math.nan)
                 inside = (share >= 0) & (share <= 1)
                 first = where(inside, smaller(first, share), first)
                 # Past a floor other margins have jumped, so anything may lie in the rest of it.
@@ -73,12 +75,14 @@ class Switches:
             (before,), (after,) = switch.operands, at_end(switch.operands)
             return [(before - edge, after - edge) for edge in (switch, switch + 1)]
         before = switch.operands[0] - switch.operands[1]
+        (after,) = at_end([before])
+        if not self._is_timed(switch):
+            return [(before, after)]
         (slope,) = derivative([before], symbol(ws.PHASE))
-        after, last_slope = at_end([before, slope])
-        if self.moving(switch) == self.moving(slope) == {ws.PHASE}:
+        if self._is_timed(slope):
             # A margin that turns round within the step may have crossed and come back. Its
             # tangent finds the first crossing, as in Newton's method.
-            tangent = before + h * slope
+            tangent, (last_slope,) = before + h * slope, at_end([slope])
             hidden = (slope * last_slope < 0) & (before * after > 0) & (before * tangent < 0)
             after = where(hidden, tangent, after)
         return [(before, after)]
