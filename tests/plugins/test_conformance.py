@@ -10,7 +10,9 @@ from venule.discovery import catalogue
 
 
 def names(kind):
-    return [o.name for o in catalogue().offers if (o.kind, o.package) == (kind, "venule")]
+    """The built-ins, but for the importers, which need a file and are checked with one."""
+    built_in = [o for o in catalogue().offers if (o.kind, o.package) == (kind, "venule")]
+    return [o.name for o in built_in if not o.target.startswith("venule_plugins.importers")]
 
 
 @pytest.mark.parametrize(
