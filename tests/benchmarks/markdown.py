@@ -48,16 +48,20 @@ def table(header, rows):
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]]) + "\n"
 
 
+def processor():
+    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return found[1] if found else platform.machine()
+
+
 def machine():
     """The hardware and the versions. Call it before the work, which adds to the load."""
-    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     versions = (
         f"{each.name} {each.version}"
         for name in PACKAGES
         for each in list(importlib.metadata.distributions(name=name))[:1]
     )
     text = (
-        f"{found[1] if found else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
+        f"{processor()}, {len(os.sched_getaffinity(0))} cores, "
         f"{psutil.virtual_memory().total / 1e9:.0f} GB, with a load of {os.getloadavg()[0]:.1f} at "
         f"the start. {platform.system()}, Python {platform.python_version()}, "
         f"{', '.join(versions)}."
