@@ -100,9 +100,7 @@ class Reference(NamedTuple):
     def error(self, found):
         """The worst error as a share of the peak, over the sets that both have. NaN stays NaN."""
         rows = min(len(found), len(self.values))
-        peaks = np.maximum(self.peaks[:rows, None], np.finfo(float).tiny)
-        with np.errstate(over="ignore"):
-            return np.max(np.abs(found[:rows] - self.values[:rows]) / peaks)
+        return np.max(np.abs(found[:rows] - self.values[:rows]) / self.peaks[:rows, None])
 
 
 @functools.cache
@@ -168,4 +166,7 @@ def reference(case):
         values = peer.tight(times)
         np.savez(file, values=values[:, np.isin(times, case.times)], peaks=np.abs(values).max(1))
     with np.load(file) as stored:
-        return Reference(stored["values"], stored["peaks"])
+        values, peaks = stored["values"], stored["peaks"]
+    # A state that stays at 0, like a valve that never opens, picks up the rounding of the others.
+    rounding = np.finfo(float).eps * peaks.max(axis=1, keepdims=True)
+    return Reference(values, np.maximum(peaks, rounding))

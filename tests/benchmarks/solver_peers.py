@@ -140,7 +140,8 @@ class Myokit:
         for name, value in values.items():
             self.simulation.set_constant(name, value)
         # Myokit leaves out a sample at the very end.
-        log = self.simulation.run(times[-1] * (1 + 1e-9), log=self.logged, log_times=times)
+        with warnings.catch_warnings(action="ignore"):  # about tiny steps at a switch
+            log = self.simulation.run(times[-1] * (1 + 1e-9), log=self.logged, log_times=times)
         return np.column_stack([log[name] for name in self.logged]) * self.sizes
 
     def tight(self, times):
