@@ -1,11 +1,16 @@
 """One compiled ensemble solver for equations written once in plain Python."""
 
+from venule.contracts.doses import Dose
+from venule.ode.events import Event
 from venule.ode.measures import Crossing, Maximum, Mean, Measure, Minimum, Value
 from venule.ode.model import OdeModel
-from venule.ode.system import Solution, System
+from venule.ode.solution import Solution
+from venule.ode.system import System
 
 __all__ = [
     "Crossing",
+    "Dose",
+    "Event",
     "Maximum",
     "Mean",
     "Measure",

@@ -1,25 +1,64 @@
 """Exact derivatives of an expression graph, by the forward chain rule."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from venule.ode.expression import Node, smaller, transform, where
+from venule.ode.expression import CONDITIONS, Node, as_node, fold, smaller, transform, where
+
+Row = dict[int, Node]
+"""The entries of a sparse matrix's row that are not zero, by column."""
+
+_WIDEST = 24  # entries in the gradient of an intermediate value
 
 
-def derivative(roots: Sequence[Node], variable: Node) -> list[Node]:
-    """The derivative of each root with respect to one input."""
-    return transform(roots, lambda node, slopes: node is variable or _chain(node, slopes))
+class Jacobian(NamedTuple):
+    """A row for each function, and one for each intermediate value that depends on many variables.
+
+    Those values have the columns after the variables'. So a total that every rate reads, such as
+    a population's size, adds a row and a column instead of making the matrix dense.
+    """
+
+    rows: list[Row]
+    intermediates: list[Row]
 
 
-def jacobian(roots: Sequence[Node], variables: Sequence[Node]) -> list[list[Node]]:
-    """A row for each root and a column for each variable."""
-    return [list(row) for row in zip(*(derivative(roots, v) for v in variables), strict=True)]
+def derivative(roots: Sequence[Node], slopes: Mapping[Any, Any]) -> list[Node]:
+    """The rate of change of each root, when the named inputs change at these rates."""
+
+    def rule(node: Node, operands: list[Node]) -> Any:
+        return slopes.get(node.value, 0.0) if node.operation == "input" else chain(node, operands)
+
+    return transform(roots, rule)
 
 
-def _chain(node: Node, slopes: list[Node]) -> Any:
-    if all(slope.is_constant(0) for slope in slopes):
+def jacobian(roots: Sequence[Node], variables: Sequence[Node]) -> Jacobian:
+    """The derivatives of the roots with respect to these inputs, in one sweep."""
+    zero, one = as_node(0.0), as_node(1.0)
+    columns = {id(variable): column for column, variable in enumerate(variables)}
+    intermediates: list[Row] = []
+
+    def gradient(node: Node, operands: list[Row]) -> Row:
+        if id(node) in columns:
+            return {columns[id(node)]: one}
+        row = {}
+        for column in dict.fromkeys(column for operand in operands for column in operand):
+            slope = as_node(chain(node, [operand.get(column, zero) for operand in operands]))
+            if not slope.is_constant(0):
+                row[column] = slope
+        if len(row) <= _WIDEST:
+            return row
+        intermediates.append(row)
+        return {len(variables) + len(intermediates) - 1: one}
+
+    gradients = fold(roots, gradient)
+    return Jacobian([gradients[id(root)] for root in roots], intermediates)
+
+
+def chain(node: Node, slopes: list[Node]) -> Any:
+    """The slope of a node, from those of its operands."""
+    if node.operation in CONDITIONS or all(slope.is_constant(0) for slope in slopes):
         return 0.0
     a, b, da, db = node.operands[0], node.operands[-1], slopes[0], slopes[-1]
     match node.operation:
@@ -31,10 +70,16 @@ def _chain(node: Node, slopes: list[Node]) -> Any:
             return -da
         case "multiply":
             return da * b + a * db
+        case "fma":
+            return da * node.operands[1] + a * slopes[1] + db
         case "divide":
             return (da - node * db) * (1 / b)
         case "where":
             return where(a, slopes[1], db)
+        case "maximum" | "larger":
+            return where(a < b, db, da)
+        case "minimum" | "smaller":
+            return where(b < a, db, da)
         # Roots are infinitely steep at 0, where a shut valve's sqrt(max(dp, 0)) sits.
         case "sqrt":
             return da * where(node == 0, 0.0, 0.5 / node)
@@ -57,4 +102,4 @@ def _chain(node: Node, slopes: list[Node]) -> Any:
             return da * (1 - node * node)
         case "arctan":
             return da * (1 / (1 + a * a))
-    return 0.0  # conditions and floor are flat
+    return 0.0  # floors are flat

@@ -8,229 +8,261 @@ import hashlib
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numba
 import numpy as np
 
 from venule.compiling import compiled
-from venule.contracts.arrays import Floats, Ints
-from venule.ode import passes
+from venule.contracts.arrays import Floats
+from venule.ode import job as jb
+from venule.ode import legs, passes, shooting
 from venule.ode import workspace as ws
-from venule.ode.course import Course, observe, phase_of, set_drives
-from venule.ode.jit import inner
-from venule.ode.kernel import LANES, call, lowest_bit
-from venule.ode.passes import AGAIN, CANDIDATE, NODES, PASSES, PIECE, ROW, Lanes
-from venule.ode.reading import measure
+from venule.ode.jit import call, inner
+from venule.ode.job import AGAIN, LANE, NO_ROW, Job, Memory
+from venule.ode.outputs import read
 
-_IDLE = -1
-_FIRST_STEP = 1e-3
-_FIRST_CAPACITY = 512  # nodes per lane
-
-
-class Job(NamedTuple):
-    """A batch to solve, and the arrays to fill."""
-
-    values: Floats  # (rows, parameters)
-    knots: Floats  # the times where any driving signal bends, from 0 to infinity
-    levels: Floats  # (drives, knots)
-    table: Floats  # the measures
-    times: Floats  # (1 or rows, points): where to sample signals; phases if by_phase
-    by_phase: bool
-    sampled: Ints  # which signals
-    accuracy: float
-    max_steps: int
-    max_passes: int
-
-    status: Ints
-    span: Floats
-    steps: Ints
-    measures: Floats  # (rows, measures)
-    signals: Floats  # (sampled, rows, times)
+import os
+_FIRST_STEP = float(os.environ.get("FIRST",2e-3))  # of the span
+_FIRST_CAPACITY = 64  # nodes per lane
 
 
 @inner
-def _start_pass(layout: ws.Layout, job: Job, work: Floats, lanes: Lanes, lane: int) -> None:
-    n = layout.states
-    for i in range(n + layout.signals):
-        work[layout.state + i, lane] = lanes.start[lane, i] if i < n else 0.0
-        for j in range(n):
-            work[layout.transition + i * n + j, lane] = i == j
-    for slot in range(layout.peak, layout.transition):
-        work[slot, lane] = 0.0
-    work[ws.PHASE, lane], work[ws.ACCEPTED, lane] = 0.0, 1.0
-    work[ws.WANTED, lane], work[ws.REACH, lane] = _FIRST_STEP, math.inf
-    # A finer pass also looks more closely, so it can find what a coarser one stepped over.
-    work[ws.LONGEST, lane], work[ws.STEPS, lane] = 0.7 * work[ws.TOLERANCE, lane] ** (1 / 3), 0
-    counts = lanes.counts[lane]
-    counts[NODES] = counts[PIECE] = 0
-    counts[PASSES] += 1
-    set_drives(work, lane, layout.drive, job.knots, job.levels, counts[PIECE])
+def _load(layout: ws.Layout, job: Job, memory: Memory, work: Floats, k: int, row: int) -> None:
+    for j in range(len(job.values)):
+        work[layout.parameter + j, k] = job.values[j, row]
+    for slot in job.per_row:
+        work[slot, k] = 0.0
+    for i in range(layout.states + layout.integrals):
+        memory.peaks[k, 0, i] = memory.peaks[k, 1, i] = memory.vectors[k, jb.EVER, i] = 0.0
+    lane = memory.lanes[k]
+    lane.row, lane.passes, lane.reads, lane.read_at = row, 0, not layout.periodic, math.inf
+    lane.tolerance, lane.depth = passes.LOOSEST * job.accuracy, passes.FIRST_DEPTH
+    lane.first_step, lane.probe, lane.jumped, lane.rank = _FIRST_STEP, 0.0, False, 0
+    lane.trust, lane.distance, lane.wait = shooting.TRUST, math.inf, 2
+    if layout.periodic:
+        lane.tolerance = max(lane.tolerance, shooting.COARSE)
 
 
 @inner
-def _load(layout: ws.Layout, job: Job, work: Floats, lanes: Lanes, lane: int, row: int) -> None:
-    for k in range(job.values.shape[1]):
-        work[layout.parameter + k, lane] = job.values[row, k]
-    call(layout.prepare, work)
-    for column in range(lanes.counts.shape[1]):
-        lanes.counts[lane, column] = 0
-    lanes.counts[lane, ROW] = row
-    passes.before_first(layout, work, lanes, lane, job.accuracy)
-    _start_pass(layout, job, work, lanes, lane)
+def _keep(job: Job, lane: Any, work: Floats, nodes: Floats, k: int) -> None:
+    """Keep a lane's last step as a node."""
+    node, slots = nodes[k, lane.nodes], job.of_step
+    node[0] = work[ws.START, k]
+    for j in range(len(slots)):
+        node[np.uint64(j + 1)] = work[np.uint64(slots[j]), k]
+    lane.nodes += 1
 
 
 @inner
-def _keep_node(layout: ws.Layout, work: Floats, counts: Ints, nodes: Floats, lane: int) -> None:
-    node, source = nodes[lane, counts[lane, NODES]], work[layout.node :]
-    for column in range(len(node)):
-        node[column] = source[column, lane]
-    counts[lane, NODES] += 1
-
-
-@inner
-def _march(layout: ws.Layout, job: Job, work: Floats, counts: Ints, nodes: Floats) -> bool:
-    """Step until some lane has an event. Return whether the room for nodes is used up."""
-    busy = recording = most_nodes = 0
-    most_steps = 0.0
-    for lane in range(LANES):
-        if counts[lane, ROW] != _IDLE:
-            busy |= 1 << lane
-            recording |= counts[lane, CANDIDATE] << lane
-            most_nodes = max(most_nodes, counts[lane, NODES])
-            most_steps = max(most_steps, work[ws.STEPS, lane])
-    room = nodes.shape[1] - 1 - most_nodes
-    for _ in range(min(room, job.max_steps - int(most_steps))):
+def _march(layout: ws.Layout, job: Job, lanes: Any, work: Floats, nodes: Floats) -> bool:
+    """Step until some lane needs attention. Return whether the room for nodes is used up."""
+    watches = rests = attention = full = False
+    for k in range(layout.lanes):
+        if lanes[k].row != NO_ROW:
+            watches |= lanes[k].reads > 0 and len(job.signals) > 0
+            rests |= lanes[k].leg != jb.COURSE
+            attention |= work[ws.STATUS, k] != ws.RUNNING
+            full |= lanes[k].nodes + 3 > nodes.shape[1]
+    keeps_all = layout.periodic or len(job.table) > 0
+    while not (attention or full):
         call(layout.step, work)
-        accepted = events = 0
-        for lane in range(LANES):
-            accepted |= (work[ws.ACCEPTED, lane] > 0) << lane
-            events |= (work[ws.EVENT, lane] > 0) << lane
-        accepted &= recording
-        while accepted:
-            _keep_node(layout, work, counts, nodes, lowest_bit(accepted))
-            accepted &= accepted - 1
-        if events & busy:
-            break
-    for lane in range(LANES):
-        if work[ws.STEPS, lane] >= job.max_steps:
-            work[ws.EVENT, lane] = ws.UNRESOLVED
-    return bool(room < _FIRST_CAPACITY // 8)
+        if watches:
+            call(layout.watch, work)
+        if rests:
+            call(layout.rest, work)
+        for k in range(layout.lanes):
+            lane, time, status = lanes[k], work[ws.TIME, k], work[ws.STATUS, k]
+            if time > lane.keep_after and work[ws.ACCEPTED, k]:
+                _keep(job, lane, work, nodes, k)
+                full |= lane.nodes + 3 > nodes.shape[1]
+                if not keeps_all:
+                    times = job.sorted_times[lane.row % len(job.times)]
+                    while lane.sample < len(times) and times[lane.sample] < time:
+                        lane.sample += 1
+                    lane.keep_after = times[lane.sample] if lane.sample < len(times) else math.inf
+            if rests and lane.leg != jb.COURSE and status == ws.RUNNING:
+                if work[ws.RESTING, k] and work[ws.ACCEPTED, k] and work[ws.STOP, k] == math.inf:
+                    work[ws.STATUS, k] = status = ws.AT_REST
+            attention |= status != ws.RUNNING and status != ws.IDLE
+    return full
 
 
 @inner
-def _read(
-    layout: ws.Layout, job: Job, work: Floats, probe: Floats, counts: Ints, nodes: Floats, lane: int
+def _end_leg(
+    layout: ws.Layout, job: Job, memory: Memory, work: Floats, nodes: Floats, k: int
 ) -> int:
-    """Write the outputs of a row whose last pass was confirmed, or return AGAIN."""
-    call(layout.observe, work)
-    _keep_node(layout, work, counts, nodes, lane)
-    for slot in range(layout.parameter, layout.size):
-        value, copies = work[slot, lane], probe[slot]
-        for other in range(LANES):
-            copies[other] = value
-    n, row, span = layout.states, counts[lane, ROW], work[ws.SPAN, lane]
-    means, peaks = work[layout.state + n :, lane], work[layout.peak + n :, lane]
-    kept = nodes[lane, : counts[lane, NODES]]
-    course = Course(layout, kept, probe, job.knots, job.levels, span, job.accuracy, peaks)
-    sensitivity = measure(course, job.table, means, job.measures[row])
-    if passes.after_reading(work, lane, job.accuracy, sensitivity) == AGAIN:
-        for m in range(len(job.table)):
-            job.measures[row, m] = math.nan
+    """Go on from a stop or an equilibrium. Return AGAIN, or the status with which the pass ends."""
+    lane, status = memory.lanes[k], int(work[ws.STATUS, k])
+    if status == ws.ARRIVED:
+        legs.pass_stop(layout, job, memory, work, k)
+        status = int(work[ws.STATUS, k])
+        if status == ws.RUNNING:
+            return AGAIN
+    job.steps[lane.row] += int(lane.steps - work[ws.STEPS_LEFT, k])
+    if status != ws.ARRIVED and status != ws.AT_REST:
+        exhausted = work[ws.STEPS_LEFT, k] <= 0 or work[ws.TIME, k] > 1 / ws.TINY
+        if exhausted and lane.leg != jb.COURSE:
+            return ws.NO_EQUILIBRIUM
+        return status
+    for i in range(0 if lane.probe else layout.states + layout.integrals):
+        memory.peaks[k, min(lane.leg, jb.COURSE), i] = work[layout.peak + i, k]
+        if lane.leg == jb.COURSE:
+            memory.vectors[k, jb.MEANS, i] = work[layout.state + i, k] / work[ws.SPAN, k]
+    if lane.leg == jb.BEFORE:
+        legs.start_leg(layout, job, memory, work, k, lane.leg + 1)
         return AGAIN
-    job.span[row] = span
-    signals = layout.node + 1 + 2 * layout.states
-    times = job.times[row % len(job.times)]
-    for first in range(0, len(times), LANES):
-        used = min(LANES, len(times) - first)
-        for k in range(used):
-            time = times[first + k]
-            probe[ws.PHASE, k] = time if job.by_phase else phase_of(course, time)
-        observe(course, used)
-        for s in range(len(job.sampled)):
-            for k in range(used):
-                job.signals[s, row, first + k] = probe[signals + job.sampled[s], k]
-    return ws.NONE
+    if lane.reads and not lane.probe:
+        call(layout.watch, work)
+        call(layout.hold, work)
+        _keep(job, lane, work, nodes, k)
+    if lane.leg == jb.COURSE:
+        lane.pieces, times = lane.nodes, job.sorted_times[lane.row % len(job.times)]
+        if job.rests or (len(times) > 0 and times[-1] == math.inf):
+            lane.leg = jb.AFTER
+            legs.seek_rest(layout, job, memory, work, k)
+            legs.pass_stop(layout, job, memory, work, k)
+            return AGAIN
+    return ws.RUNNING
+
+
+@inner
+def _compare(
+    layout: ws.Layout, job: Job, memory: Memory, work: Floats, probe: Floats, nodes: Floats, k: int
+) -> int:
+    """Read a finished pass, and set its difference from the last: NaN if they cannot be compared."""
+    lane, vectors = memory.lanes[k], memory.vectors[k]
+    if lane.probe:
+        difference = lane.difference
+    else:
+        difference = read(layout, job, memory, work, probe, nodes, k) if lane.reads else 0.0
+        # The peaks that a root's argument is set against are known only after a first pass.
+        if math.isnan(difference) or (work[ws.OUTSIDE, k] > job.accuracy and lane.passes > 1):
+            return ws.NOT_FINITE
+    if layout.periodic:
+        call(layout.close, work)
+    total = 0.0
+    for i in range(layout.states):
+        end = work[(layout.image if layout.periodic else layout.state) + i, k]
+        if not lane.probe:
+            peak = max(work[layout.peak + i, k], abs(end))
+            vectors[jb.SCALE, i] = peak + (work[layout.noise + i, k] + ws.TINY) / job.accuracy
+        if not layout.periodic:
+            change = abs(end - vectors[jb.END, i]) / vectors[jb.SCALE, i]
+            difference = max(difference, change / job.accuracy)
+        vectors[jb.END, i], total = end, total + 0 * end
+    if not lane.probe:
+        for i in range(layout.states + layout.integrals if layout.periodic else 0):
+            vectors[jb.EVER, i] = max(vectors[jb.EVER, i], work[layout.peak + i, k])
+        looser = 3 * lane.tolerance <= lane.read_at < math.inf or lane.tolerance == passes.TIGHTEST
+        lane.difference = difference if lane.reads and looser and lane.read_at < math.inf else math.nan
+        lane.read_at = lane.tolerance if lane.reads else math.inf
+    return ws.RUNNING if total == 0 else ws.NOT_FINITE
 
 
 @inner
 def _respond(
-    layout: ws.Layout, job: Job, work: Floats, probe: Floats, lanes: Lanes, nodes: Floats, lane: int
+    layout: ws.Layout, job: Job, memory: Memory, work: Floats, probe: Floats, nodes: Floats, k: int
 ) -> int:
-    """Act on a lane's event. Return its row's status, or AGAIN if the row goes on."""
-    event, counts = int(work[ws.EVENT, lane]), lanes.counts[lane]
-    if event == ws.ARRIVED and work[ws.PHASE, lane] < 1:
-        counts[PIECE] += 1
-        set_drives(work, lane, layout.drive, job.knots, job.levels, counts[PIECE])
-        return AGAIN
-    job.steps[counts[ROW]] += int(work[ws.STEPS, lane])
-    if event != ws.ARRIVED:
-        status = passes.after_failure(layout, work, lanes, lane, job.accuracy, event)
-    elif layout.periodic:
-        call(layout.close, work)
-        status = passes.after_beat(layout, work, lanes, lane, job.accuracy)
-    else:
-        status = passes.after_course(layout, work, lanes, lane, job.accuracy)
-    if status == ws.NONE:
-        status = _read(layout, job, work, probe, lanes.counts, nodes, lane)
+    """Act on a lane that has stopped. Return its row's status, or AGAIN if the row goes on."""
+    lane = memory.lanes[k]
+    status = _end_leg(layout, job, memory, work, nodes, k)
     if status == AGAIN:
-        if layout.periodic and counts[PASSES] >= job.max_passes:
-            return ws.NOT_PERIODIC
-        _start_pass(layout, job, work, lanes, lane)
-    return status
+        return AGAIN
+    if status == ws.RUNNING:
+        status = _compare(layout, job, memory, work, probe, nodes, k)
+    if status == ws.RUNNING and layout.periodic:
+        status = shooting.after_beat(memory, k, job.accuracy)
+    elif status == ws.RUNNING:
+        status = passes.after_course(lane)
+    elif work[ws.STEPS_LEFT, k] <= 0 and not (lane.probe or lane.jumped):
+        return status  # a tighter tolerance would only need more steps
+    elif layout.periodic:
+        status = shooting.after_lost_beat(memory, k, status)
+    else:
+        status = passes.after_failure(lane, status)
+    if status != AGAIN:
+        return status
+    if layout.periodic and lane.passes >= job.max_beats and not lane.probe:
+        return ws.NOT_PERIODIC
+    work[ws.STATUS, k] = ws.IDLE
+    return AGAIN
+
+
+@inner
+def _serve(
+    layout: ws.Layout,
+    job: Job,
+    memory: Memory,
+    work: Floats,
+    probe: Floats,
+    nodes: Floats,
+    loaded: int,
+) -> int:
+    """Solve rows until a lane needs room for more nodes. Return the rows loaded, or −1 if done."""
+    while True:
+        busy = False
+        for k in range(layout.lanes):
+            lane = memory.lanes[k]
+            if lane.row != NO_ROW and work[ws.STATUS, k] != ws.RUNNING:
+                status = _respond(layout, job, memory, work, probe, nodes, k)
+                if status != AGAIN:
+                    job.status[lane.row], lane.row, work[ws.STATUS, k] = status, NO_ROW, ws.IDLE
+            if lane.row == NO_ROW and loaded < len(job.status):
+                _load(layout, job, memory, work, k, loaded)
+                loaded += 1
+            if lane.row != NO_ROW and work[ws.STATUS, k] == ws.IDLE:
+                legs.start_pass(layout, job, memory, work, k)
+            busy |= lane.row != NO_ROW
+        if not busy:
+            return -1
+        if _march(layout, job, memory.lanes, work, nodes):
+            return loaded
 
 
 @numba.njit()
-def _aligned(slots: int) -> Floats:
+def _workspace(layout: ws.Layout) -> Floats:
     """A workspace whose rows start on cache lines."""
-    raw = np.zeros(slots * LANES + 8)
+    size = layout.slots * layout.lanes
+    raw = np.zeros(size + 8)
     skip = -np.int64(raw.ctypes.data) % 64 // 8
-    return raw[skip : skip + slots * LANES].reshape((slots, LANES))
+    return raw[skip : skip + size].reshape((layout.slots, layout.lanes))
 
 
-def _solver(sources: str) -> Callable[[ws.Layout, Job], None]:
+def _solver(sources: str) -> Callable[..., None]:
     """numba's cache watches one file and a closure's variables, so the others' digest is one."""
 
     def solve(layout: ws.Layout, job: Job) -> None:
         """Fill the job's output arrays."""
         _ = sources
-        n, width = layout.states, layout.states + layout.signals
-        work, probe = _aligned(layout.size), _aligned(layout.size)
-        nodes = np.empty((LANES, _FIRST_CAPACITY, 1 + n + width))
-        lanes = Lanes(
-            counts=np.empty((LANES, passes.JUMPED + 1), np.int64),
-            start=np.empty((LANES, n)),
-            last=np.zeros((LANES, width)),
-            distance=np.empty(LANES),
-            jump=np.empty((LANES, n)),
-            trust=np.empty(LANES),
-            change=np.empty(n),
-            matrices=np.empty((3, n, n)),
+        lanes, n, rows = layout.lanes, layout.states, layout.states + layout.integrals
+        rank = min(n, shooting.MOST_DIRECTIONS) if layout.periodic else 0
+        work, probe = _workspace(layout), _workspace(layout)
+        memory = Memory(
+            lanes=np.zeros(lanes, LANE),
+            peaks=np.empty((lanes, 2, rows)),
+            vectors=np.empty((lanes, jb.VECTORS, rows)),
+            infusing=np.empty((lanes, layout.drive - layout.infusion), np.int64),
+            basis=np.empty((lanes, 2, rank, n)),
+            matrices=np.empty((4, rank, rank)),
+            scratch=np.empty((3, rows)),
+            results=np.empty(len(job.table)),
         )
-        counts, rows = lanes.counts, len(job.values)
-        loaded = finished = 0
-        for lane in range(LANES):
-            counts[lane, ROW], counts[lane, NODES] = _IDLE, 0
-        while finished < rows:
-            for lane in range(LANES):
-                if counts[lane, ROW] == _IDLE and loaded < rows:
-                    _load(layout, job, work, lanes, lane, loaded)
-                    loaded += 1
-            if _march(layout, job, work, counts, nodes):
-                grown = np.empty((LANES, 2 * nodes.shape[1], nodes.shape[2]))
-                for lane in range(LANES):
-                    for k in range(counts[lane, NODES]):
-                        for column in range(nodes.shape[2]):
-                            grown[lane, k, column] = nodes[lane, k, column]
-                nodes = grown
-            for lane in range(LANES):
-                if counts[lane, ROW] == _IDLE or work[ws.EVENT, lane] == ws.NONE:
-                    continue
-                status = _respond(layout, job, work, probe, lanes, nodes, lane)
-                if status != AGAIN:
-                    job.status[counts[lane, ROW]] = status
-                    counts[lane, ROW] = _IDLE
-                    finished += 1
+        for k in range(lanes):
+            memory.lanes[k].row, memory.lanes[k].keep_after = NO_ROW, math.inf
+            work[ws.STATUS, k], work[ws.WANTED, k], work[ws.STOP, k] = ws.IDLE, 1.0, 1.0
+            work[ws.LONGEST, k] = 1.0
+        width = 1 + len(job.of_step) + 5 * len(job.measured)
+        nodes = np.empty((lanes, _FIRST_CAPACITY, width))
+        loaded = _serve(layout, job, memory, work, probe, nodes, np.int64(0))
+        while loaded >= 0:
+            grown = np.empty((lanes, 2 * nodes.shape[1], width))
+            for k in range(lanes):
+                for node in range(memory.lanes[k].nodes):
+                    for column in range(width):
+                        grown[k, node, column] = nodes[k, node, column]
+            nodes = grown
+            loaded = _serve(layout, job, memory, work, probe, nodes, loaded)
 
     return compiled(solve)
 

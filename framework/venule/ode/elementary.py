@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from venule.ode.expression import Node, apply, magnitude, rebuild, transform, where
+from venule.ode.expression import Node, apply, larger, magnitude, rebuild, smaller, transform, where
 
 
 def _split(digits: str) -> tuple[float, float]:
@@ -48,8 +48,7 @@ def _series(x: Any, coefficients: Sequence[Any]) -> Any:
 
 def _exponential_parts(x: Any) -> tuple[Any, Any]:
     """Return 2^k and exp(r) − 1, where x = k ln 2 + r."""
-    x = where(x < -708, -708, x)
-    x = where(x > 709.4, 709.4, x)
+    x = smaller(larger(x, -708), 709.4)
     k = np.floor(x * (1 / math.log(2)) + 0.5)
     r = x - k * _LN2[0] - k * _LN2[1]
     return apply("two_to_the", k), r * _series(r, _EXPM1)
@@ -89,7 +88,7 @@ def _is_odd(whole: Any) -> Any:
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    if exponent.operation == "constant" and not float.fromhex(exponent.value).is_integer():
+    if exponent.operation == "constant" and not exponent.value.is_integer():
         return _exp(exponent * _log(base))
     size = where(exponent == 0, 1.0, _exp(exponent * _log(magnitude(base))))
     signed = where(np.floor(exponent) == exponent, where(_is_odd(exponent), -size, size), math.nan)
@@ -100,7 +99,7 @@ def _sine(x: Any, lead: float) -> Any:
     """Return sin(x + lead·π)."""
     turns = np.floor(x * (1 / math.pi) + (lead + 0.5))
     r = x - (turns - lead) * _PI[0] - (turns - lead) * _PI[1]
-    value = r * _series(r * r, _SIN)
+    value = smaller(larger(r * _series(r * r, _SIN), -1), 1)
     return where(_is_odd(turns), -value, value)
 
 
@@ -113,7 +112,16 @@ def _arctan(x: Any) -> Any:
     return where(x < 0, -value, value)
 
 
+def _floor_divide(a: Any, b: Any) -> Any:
+    """As Python's ``//``. The quotient may have been rounded up to a whole number."""
+    whole = np.floor(a / b)
+    return where(apply("fma", -whole, b, a) * np.sign(b) < 0, whole - 1, whole)
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "maximum": lambda a, b: where(b == b, larger(a, b), b),
+    "minimum": lambda a, b: where(b == b, smaller(a, b), b),
+    "floor_divide": _floor_divide,
     "exp": _exp,
     "expm1": _expm1,
     "tanh": _tanh,

@@ -1,137 +1,280 @@
-"""Compile assignments to a workspace into a function that serves every lane at once.
+"""Write statements as LLVM functions that serve every lane of a workspace at once."""
 
-A workspace is a C-ordered array of (slots, LANES). numba compiles the function and keeps it in
-its disk cache under a digest of the arithmetic, so any change to the equations, to a helper or
-to a constant gives a new entry.
-"""
+import itertools
+import struct
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, final
 
-import functools
-import hashlib
-from collections.abc import Mapping
-from typing import Any
-
-from llvmlite import ir
-from numba import cfunc, types
-from numba.extending import intrinsic
-
-from venule.compiling import can_cache
 from venule.ode.elementary import expand
-from venule.ode.expression import Node, walk
+from venule.ode.expression import CONDITIONS, Node, number, rebuild, transform, walk
+from venule.ode.statements import Assign, Call, Element, For, Slots, Statement, While
 
-LANES = 16
+# LLVM's time grows faster than the length of a function, so a long one is cut into parts.
+_PART = 400  # operations
 
-_Instruction = tuple[str, Any, tuple[int, ...]]  # operation, a leaf's value, operands by position
-_Program = tuple[tuple[_Instruction, ...], tuple[tuple[int, int], ...]]  # and (slot, position)s
-
-_FLOATS = ir.VectorType(ir.DoubleType(), LANES)
-_INTEGERS = ir.VectorType(ir.IntType(64), LANES)
 _ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
-_LOGIC = {"and": "and_", "or": "or_", "not": "not_", "where": "select", "negative": "fneg"}
-_COMPARISONS = {"less": "<", "less_equal": "<=", "equal": "=="}
+_COMPARISONS = {"less": "olt", "less_equal": "ole", "equal": "oeq"}
+_INTRINSICS = {"sqrt": 1, "floor": 1, "fabs": 1, "fma": 3}
 _MANTISSA_BITS, _BIAS = 52, 1023
 
-_programs: dict[str, _Program] = {}
+_Place = int | Element
 
 
-def compile_kernel(assignments: Mapping[int, Node]) -> int:
-    """Return the address of a function that makes all the assignments together.
+@final
+class Module:
+    """Functions of a workspace, as LLVM's text.
 
-    Keys are slots, and so are the names of the expressions' inputs.
-    """
-    roots = expand(list(assignments.values()))
-    nodes = walk(roots)
-    position = {id(node): index for index, node in enumerate(nodes)}
-    program = (
-        tuple((n.operation, n.value, tuple(position[id(o)] for o in n.operands)) for n in nodes),
-        tuple((slot, position[id(root)]) for slot, root in zip(assignments, roots, strict=True)),
-    )
-    digest = hashlib.sha256(repr(program).encode()).hexdigest()[:32]
-    _programs[digest] = program
-    return int(_compile(digest).address)
-
-
-@functools.cache  # also keeps the machine code alive
-def _compile(digest: str) -> Any:
-    def kernel(workspace: Any) -> None:
-        _inline(digest, workspace)
-
-    kernel.__qualname__ = f"kernel_{digest}"  # numba names its cache files after this
-    return cfunc("void(CPointer(float64))", cache=can_cache(kernel))(kernel)
-
-
-def _typed_inline(_: Any, digest: Any, workspace: Any) -> Any:
-    instructions, stores = _programs[digest.literal_value]
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        slots = builder.bitcast(arguments[1], _FLOATS.as_pointer())
-
-        def address(slot: int) -> Any:
-            return builder.gep(slots, [ir.IntType(64)(slot)])
-
-        values: list[Any] = []
-        for operation, value, operands in instructions:
-            if operation == "input":
-                values.append(builder.load(address(value), align=8))
-            elif operation == "constant":
-                values.append(_FLOATS([float.fromhex(value)] * LANES))
-            else:
-                values.append(_emit(builder, operation, [values[i] for i in operands]))
-        for slot, index in stores:
-            builder.store(values[index], address(slot), align=8)
-        return context.get_dummy_value()
-
-    return types.void(digest, workspace), generate
-
-
-def _emit(builder: Any, operation: str, operands: list[Any]) -> Any:
-    if operation in _ARITHMETIC:
-        # Fused multiply-add alone: the other fast-math flags would drop the tests for NaN.
-        return getattr(builder, _ARITHMETIC[operation])(*operands, flags=["contract"])
-    if operation in _LOGIC:
-        return getattr(builder, _LOGIC[operation])(*operands)
-    if operation in _COMPARISONS:
-        return builder.fcmp_ordered(_COMPARISONS[operation], *operands)
-
-    # A whole number added to 2^52 sits in the low bits, which spares conversions to integers.
-    shift, magic = _INTEGERS([_MANTISSA_BITS] * LANES), 2.0**_MANTISSA_BITS
-    biased = _FLOATS([magic + _BIAS] * LANES)
-    if operation == "two_to_the":
-        bits = builder.bitcast(builder.fadd(operands[0], biased), _INTEGERS)
-        return builder.bitcast(builder.shl(bits, shift), _FLOATS)
-    if operation == "exponent":
-        bits = builder.lshr(builder.bitcast(operands[0], _INTEGERS), shift)
-        bits = builder.or_(bits, builder.bitcast(_FLOATS([magic] * LANES), _INTEGERS))
-        return builder.fsub(builder.bitcast(bits, _FLOATS), biased)
-
-    signature = ir.FunctionType(_FLOATS, [_FLOATS])
-    name = f"llvm.{operation}.v{LANES}f64"  # sqrt, floor and fabs
-    return builder.call(builder.module.declare_intrinsic(name, fnty=signature), operands)
-
-
-def _typed_call(_: Any, address: Any, workspace: Any) -> Any:
-    """In compiled code, run the kernel at ``address``.
-
-    An address, unlike a compiled function, leaves the caller's disk cache valid for any model.
+    A lane count of ``width`` × ``groups`` is served by ``groups`` independent copies of each
+    instruction on vectors of ``width``, which keeps a processor busy along a chain of operations.
+    What depends only on the ``steady`` slots moves into a function of its own, "prepare".
     """
 
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        data = context.make_array(workspace)(context, builder, arguments[1]).data
-        pointer = ir.FunctionType(ir.VoidType(), [data.type]).as_pointer()
-        builder.call(builder.inttoptr(arguments[0], pointer), [data])
-        return context.get_dummy_value()
+    def __init__(self, slots: Slots, steady: Collection[int], width: int, groups: int) -> None:
+        self._slots, self._width, self._groups = slots, width, range(groups)
+        self._floats, self._bits = f"<{width} x double>", f"<{width} x i1>"
+        self._integers = f"<{width} x i64>"
+        self._steady = set(steady)
+        self._hoisted: dict[int, tuple[Node, Node]] = {}
+        self._constants: dict[bytes, int] = {}
+        self._scratch: list[int] = []
+        self._functions: list[str] = []
+        self._lines: list[str] = []
+        self._loops: list[str] = []
+        self._names = itertools.count()
+        self.reads: set[int] = set()
 
-    return types.void(address, workspace), generate
+    def define(self, name: str, statements: Sequence[Statement]) -> None:
+        """Add a function. ``reads`` is then the slots that it loads."""
+        self.reads = set()
+        self._function(name, lambda: self._statements(statements))
 
+    def finish(self, *also: tuple[Node, Any]) -> str:
+        """The text of the module, whose "prepare" makes these assignments too."""
+        prepared = Assign(*self._hoisted.values(), *also)
+        self._function("prepare", lambda: self._assign(prepared.targets, prepared.values))
+        table = ", ".join(f"double 0x{bits.hex()}" for bits in self._constants)
+        declarations = [
+            f"declare {self._floats} @llvm.{name}.v{self._width}f64"
+            f"({', '.join([self._floats] * count)})"
+            for name, count in _INTRINSICS.items()
+        ]
+        # As variables, the constants are reached from one address and take a double each.
+        constants = f"@constants = global [{len(self._constants)} x double] [{table}]"
+        return "\n".join([constants, *declarations, *self._functions])
 
-def _typed_lowest_bit(_: Any, bits: Any) -> Any:
-    """In compiled code, the place of the lowest bit that is set in an integer."""
+    def _function(self, name: str, write: Callable[[], None]) -> None:
+        outer, self._lines = self._lines, []
+        write()
+        head = f"define void @{name}(ptr noalias %work) noinline nounwind"
+        wide = f'"min-legal-vector-width"="{64 * self._width}"'
+        self._functions.append("\n".join([f"{head} {wide} {{", "b:", *self._lines, "ret void\n}"]))
+        self._lines = outer
 
-    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(0))
+    def _statements(self, statements: Sequence[Statement]) -> None:
+        for statement in statements:
+            match statement:
+                case Assign():
+                    self._assign(statement.targets, self._hoist(statement.values))
+                case Call(function):
+                    self._lines.append(f"call void @{function}(ptr %work)")
+                case For() if statement.counts:
+                    self._for(statement)
+                case While():
+                    self._while(statement)
 
-    return bits(bits), generate
+    def _for(self, loop: For) -> None:
+        n = next(self._names)
+        first: object = loop.counts.start
+        if loop.after is not None:
+            first = self._value(f"add i64 {self._loops[loop.after]}, 1")
+        self._lines += [
+            f"br label %before{n}\nbefore{n}:\nbr label %test{n}\ntest{n}:",
+            f"%i{n} = phi i64 [{first}, %before{n}], [%next{n}, %end{n}]",
+            f"%more{n} = icmp slt i64 %i{n}, {loop.counts.stop}",
+            f"br i1 %more{n}, label %body{n}, label %done{n}\nbody{n}:",
+        ]
+        self._loops.append(f"%i{n}")
+        self._statements(loop.body)
+        self._loops.pop()
+        self._lines += [
+            f"br label %end{n}\nend{n}:\n%next{n} = add nsw i64 %i{n}, 1",
+            f"br label %test{n}\ndone{n}:",
+        ]
 
+    def _while(self, loop: While) -> None:
+        n, found = next(self._names), "zeroinitializer"
+        self._lines.append(f"br label %test{n}\ntest{n}:")
+        for flag in self._load(loop.flag.value, condition=True):
+            found = self._value(f"or {self._bits} {found}, {flag}")
+        packed = self._value(f"bitcast {self._bits} {found} to i{self._width}")
+        more = self._value(f"icmp ne i{self._width} {packed}, 0")
+        self._lines.append(f"br i1 {more}, label %body{n}, label %done{n}\nbody{n}:")
+        self._statements(loop.body)
+        self._lines.append(f"br label %test{n}\ndone{n}:")
 
-_inline: Any = intrinsic(prefer_literal=True)(_typed_inline)
-call: Any = intrinsic(_typed_call)
-lowest_bit: Any = intrinsic(_typed_lowest_bit)
+    def _hoist(self, roots: list[Node]) -> list[Node]:
+        steady: set[int] = set()
+
+        def stored(node: Node) -> Node:
+            if id(node) not in steady or not node.operands:
+                return node
+            if id(node) not in self._hoisted:
+                self._hoisted[id(node)] = self._slots.one(), node
+            return self._hoisted[id(node)][0]
+
+        def rule(node: Node, operands: list[Node]) -> Node:
+            moves = node.operation == "input" and node.value not in self._steady
+            if moves or not steady.issuperset(map(id, operands)):
+                return rebuild(node, [stored(operand) for operand in operands])
+            steady.add(id(node))
+            return node
+
+        return [number(stored(root)) for root in transform(roots, rule)]
+
+    def _assign(self, targets: list[_Place], values: list[Node]) -> None:
+        roots = expand(values)
+        steps = [node for node in walk(roots) if node.operands]
+        position = {id(node): index for index, node in enumerate(steps)}
+        last_use = {id(operand): i for i, node in enumerate(steps) for operand in node.operands}
+        last_read = {
+            leaf.value: last_use[id(leaf)]
+            for node in steps
+            for leaf in node.operands
+            if leaf.operation == "input"
+        }
+        # A slot is written as soon as nothing needs its old value. Plain copies come last.
+        last_read |= {root.value: len(steps) for root in roots if root.operation == "input"}
+        stores: dict[int, list[tuple[_Place, Node]]] = {}
+        for target, root in zip(targets, roots, strict=True):
+            index = max(position.get(id(root), len(steps)), last_read.get(target, 0))
+            stores.setdefault(index, []).append((target, root))
+            last_use[id(root)] = max(last_use.get(id(root), 0), index)
+
+        size = len(steps) + 1 if self._loops else _PART
+        parked: dict[int, tuple[int, int]] = {}  # a node's scratch slot, and when that is free
+
+        def write(first: int) -> None:
+            known: dict[int, list[str]] = {}
+
+            def value(node: Node) -> list[str]:
+                if id(node) not in known:
+                    if node.operation == "constant":
+                        known[id(node)] = [self._constant(node.value)] * len(self._groups)
+                    else:
+                        place = parked[id(node)][0] if node.operands else node.value
+                        known[id(node)] = self._load(place, node.operation in CONDITIONS)
+                return known[id(node)]
+
+            for index in range(first, min(first + size, len(steps) + 1)):
+                for node in steps[index : index + 1]:
+                    operands = zip(*map(value, node.operands), strict=True)
+                    known[id(node)] = [self._operate(node.operation, *each) for each in operands]
+                    if last_use[id(node)] >= first + size:
+                        slot = self._scratch.pop() if self._scratch else self._slots.one().value
+                        parked[id(node)] = slot, last_use[id(node)]
+                        self._store(slot, known[id(node)], node.operation in CONDITIONS)
+                for target, result in [(t, value(root)) for t, root in stores.get(index, [])]:
+                    self._store(target, result)
+            for key in [key for key, (_, until) in parked.items() if until < first + size]:
+                self._scratch.append(parked.pop(key)[0])
+
+        if len(steps) < size:
+            write(0)
+            return
+        for first in range(0, len(steps) + 1, size):
+            name = f"part{next(self._names)}"
+            self._function(name, lambda first=first: write(first))  # type: ignore[misc]
+            self._statements([Call(name)])
+
+    def _value(self, instruction: str) -> str:
+        name = f"%v{next(self._names)}"
+        self._lines.append(f"{name} = {instruction}")
+        return name
+
+    def _splat(self, kind: str, value: object) -> str:
+        return f"<{', '.join([f'{kind} {value}'] * self._width)}>"
+
+    def _literal(self, value: float) -> str:
+        return self._splat("double", f"0x{struct.pack('>d', value).hex()}")
+
+    def _constant(self, value: float) -> str:
+        if value == 0:
+            return self._literal(value)
+        index = self._constants.setdefault(struct.pack(">d", value), len(self._constants))
+        scalar = self._value(f"load double, ptr getelementptr (double, ptr @constants, i64 {index})")
+        first = self._value(f"insertelement {self._floats} undef, double {scalar}, i32 0")
+        everywhere = f"<{self._width} x i32> zeroinitializer"
+        return self._value(f"shufflevector {self._floats} {first}, {self._floats} undef, {everywhere}")
+
+    def _addresses(self, place: _Place) -> list[str]:
+        base, groups = "%work", len(self._groups)
+        slot, strides = place if isinstance(place, Element) else (place, ())
+        for count, stride in zip(self._loops, strides, strict=False):
+            offset = self._value(f"mul nsw i64 {count}, {stride * groups}")
+            base = self._value(f"getelementptr {self._floats}, ptr {base}, i64 {offset}")
+        return [
+            self._value(f"getelementptr {self._floats}, ptr {base}, i64 {slot * groups + group}")
+            for group in self._groups
+        ]
+
+    def _load(self, place: _Place, condition: bool = False) -> list[str]:
+        if isinstance(place, int):
+            self.reads.add(place)
+        values = [self._value(f"load {self._floats}, ptr {at}") for at in self._addresses(place)]
+        if condition:
+            return [self._value(f"fcmp une {self._floats} {v}, zeroinitializer") for v in values]
+        return values
+
+    def _store(self, place: _Place, values: list[str], condition: bool = False) -> None:
+        for address, value in zip(self._addresses(place), values, strict=True):
+            if condition:
+                value = self._operate("where", value, self._literal(1), "zeroinitializer")
+            self._lines.append(f"store {self._floats} {value}, ptr {address}")
+
+    def _operate(self, operation: str, *operands: str) -> str:
+        floats, bits, a, b = self._floats, self._bits, operands[0], operands[-1]
+        if operation in _ARITHMETIC:
+            # Fused multiply-add alone: the other fast-math flags would drop the tests for NaN.
+            return self._value(f"{_ARITHMETIC[operation]} contract {floats} {a}, {b}")
+        if operation in _COMPARISONS:
+            return self._value(f"fcmp {_COMPARISONS[operation]} {floats} {a}, {b}")
+        if operation in _INTRINSICS:
+            listed = ", ".join(f"{floats} {operand}" for operand in operands)
+            return self._value(f"call {floats} @llvm.{operation}.v{self._width}f64({listed})")
+        match operation:
+            case "negative":
+                return self._value(f"fneg {floats} {a}")
+            case "and" | "or" | "xor":
+                return self._value(f"{operation} {bits} {a}, {b}")
+            case "not":
+                return self._value(f"xor {bits} {a}, {self._splat('i1', 1)}")
+            case "where":
+                return self._value(f"select {bits} {a}, {floats} {operands[1]}, {floats} {b}")
+            case "larger":
+                return self._operate("where", self._operate("less", a, b), b, a)
+            case "smaller":
+                return self._operate("where", self._operate("less", b, a), b, a)
+        return self._on_bits(operation, a)
+
+    def _on_bits(self, operation: str, a: str) -> str:
+        floats, integers = self._floats, self._integers
+
+        def recast(value: str, instruction: str, operand: int) -> str:
+            whole = self._value(f"bitcast {floats} {value} to {integers}")
+            whole = self._value(f"{instruction} {integers} {whole}, {self._splat('i64', operand)}")
+            return self._value(f"bitcast {integers} {whole} to {floats}")
+
+        # A whole number added to 2^52 sits in the low bits, which spares conversions to integers.
+        biased = self._literal(2.0**_MANTISSA_BITS + _BIAS)
+        match operation:
+            case "next_above":  # of a number that is not negative
+                return recast(a, "add", 1)
+            case "next_below":
+                return recast(a, "sub", 1)
+            case "two_to_the":
+                return recast(self._value(f"fadd {floats} {a}, {biased}"), "shl", _MANTISSA_BITS)
+            case "exponent":
+                magic = (_BIAS + _MANTISSA_BITS) << _MANTISSA_BITS
+                low = recast(recast(a, "lshr", _MANTISSA_BITS), "or", magic)
+                return self._value(f"fsub {floats} {low}, {biased}")
+        raise NotImplementedError(operation)

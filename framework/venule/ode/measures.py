@@ -69,7 +69,7 @@ class Crossing:
 @final
 @attrs.frozen
 class Value:
-    """A signal at one time."""
+    """A signal at one time. In a time course, ``at=math.inf`` is the equilibrium that follows."""
 
     signal: str
     at: str | float
@@ -78,14 +78,16 @@ class Value:
 Measure = Mean | Maximum | Minimum | Crossing | Value
 
 
-def tabulate(measures: Mapping[str, Measure], signals: Sequence[str]) -> Floats:
-    """A row of numbers for each measure."""
+def tabulate(
+    measures: Mapping[str, Measure], measured: Sequence[str], signals: Sequence[str]
+) -> Floats:
+    """A row of numbers for each measure, with its signal's place among those ``measured``."""
     table = np.zeros((len(measures), BEFORE_TIME + 1))
     earlier: list[str] = []
     for row, (name, measure) in zip(table, measures.items(), strict=True):
         if measure.signal not in signals:
             raise InputError(f'measure "{name}": {unknown("signal", measure.signal, signals)}')
-        row[SIGNAL] = signals.index(measure.signal)
+        row[SIGNAL] = measured.index(measure.signal)
         after: Moment = None
         before: Moment = None
         match measure:

@@ -8,7 +8,8 @@ import attrs
 from venule.contracts.arrays import Bools, Floats
 from venule.contracts.model import Batch, Model, Outcome
 from venule.errors import require_known
-from venule.ode.system import Solution, System
+from venule.ode.solution import Solution
+from venule.ode.system import System
 
 
 @attrs.frozen(kw_only=True)

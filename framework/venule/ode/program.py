@@ -1,199 +1,207 @@
-"""From an author's functions to the four kernels that the driver runs."""
+"""From a system's equations to the kernels that step it."""
 
-import itertools
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, final
 
-import numpy as np
-
-from venule.errors import InputError, unknown
 from venule.ode import workspace as ws
-from venule.ode.derivative import jacobian
+from venule.ode.algebraic import consistency
+from venule.ode.equations import Equations
+from venule.ode.events import firing
 from venule.ode.expression import (
     Node,
+    dependents,
     inputs_of,
-    number,
+    larger,
     rebuild,
     substitute,
     symbol,
     transform,
+    where,
 )
-from venule.ode.kernel import compile_kernel
-from venule.ode.stepping import step_assignments
-from venule.ode.switches import most_switches
-from venule.ode.tracing import Names, trace
+from venule.ode.kernel import Module
+from venule.ode.machine import MachineCode, vector_width
+from venule.ode.measures import Mean, tabulate
+from venule.ode.phases import wrapped
+from venule.ode.round_off import clamp_roots, excursion
+from venule.ode.statements import Assign, Call, Slots, Statement
+from venule.ode.stepping import Stepper
 
 if TYPE_CHECKING:
     from venule.ode.system import System
 
-MAX_STATES = 40
 
+@final
+class Program:
+    """A system compiled for these parameters, with an infusion into each of the ``infused`` states.
 
-class Program(NamedTuple):
-    layout: ws.Layout
-    signals: list[str]
-    statuses: list[str]
+    ``equations`` are placed in the workspace. ``measured`` gives, for each signal that a measure
+    reads, the row that holds its peak: its integral's, unless it is a plain state.
+    """
 
+    def __init__(
+        self, system: "System", traced: Equations, parameters: Sequence[str], infused: Sequence[str]
+    ) -> None:
+        self.slots = slots = Slots(ws.FIXED_SLOTS)
+        names, n = list(traced.initial), len(traced.initial)
+        self.algebraic = len(system.algebraic)
+        self.statuses = [*ws.STATUSES, *traced.guards]
+        measured = list(dict.fromkeys(measure.signal for measure in system.measures.values()))
+        self.table = tabulate(system.measures, measured, list(traced.signals))
+        integrated = _integrated(system, traced, measured)
+        self.measured = {
+            name: n + integrated.index(name)
+            if name in integrated
+            else names.index(traced.signals[name].value[1])
+            for name in measured
+        }
 
-class _Traced(NamedTuple):
-    """An author's functions as expressions, with inputs named (kind, name)."""
+        self.y = y = slots.vector(n + len(integrated))
+        self.states = dict(zip(names, y, strict=False))
+        initial, beat_start, image = (slots.vector(n) for _ in range(3))
+        infusions, drives = slots.vector(len(infused)), slots.vector(2 * len(system.drives))
+        values = slots.vector(len(parameters))
+        self.steady = {ws.PREEQUILIBRATING, *(value.value for value in values)}
 
-    initial: dict[str, Node]
-    rates: dict[str, Node]
-    signals: dict[str, Node]
-    span: Node
-    image: dict[str, Node]
-    guards: dict[str, Node]
-
-
-def build(system: "System", parameters: Sequence[str]) -> Program:
-    """Trace and compile a system. A time course takes its span as one more parameter."""
-    traced = _trace(system, parameters)
-    states, signals = list(traced.initial), list(traced.signals)
-    n, width = len(states), len(states) + len(signals)
-    every_switch = most_switches([*traced.rates.values(), *traced.signals.values()])
-    sizes = [width, width, width + every_switch, width * n, 1 + n + width, n, n, n * n]
-    sizes += [2 * len(system.drives), len(parameters) + 1]  # the blocks of a Layout, in order
-    starts = itertools.accumulate(sizes, initial=ws.FIXED_SLOTS)
-    layout = ws.Layout(n, len(signals), system.period is not None, *starts)
-
-    places = _slots("parameter", [*parameters, None], layout.parameter)
-    places |= _slots("state", states, layout.state) | _slots("mean", signals, layout.state + n)
-    (span,) = substitute([traced.span], places)
-    places["time", None] = time = symbol(ws.PHASE) * span
-    for slot, name in zip(itertools.count(layout.drive, 2), system.drives):
-        places["drive", name] = symbol(slot) + symbol(slot + 1) * (time - symbol(ws.KNOT))
-
-    def placed(named: Mapping[str, Node]) -> list[Node]:
-        return substitute(list(named.values()), places)
-
-    rates = [span * rate for rate in placed(traced.rates)] + placed(traced.signals)
-    y = [symbol(layout.state + i) for i in range(width)]
-    node = dict(enumerate([symbol(ws.PHASE), *y[:n], *rates], layout.node))
-    close, followed = _closing(layout, placed(traced.image), y)
-    step = step_assignments(
-        layout,
-        rates,
-        placed(traced.guards),
-        stop=np.minimum(symbol(ws.NEXT_KNOT) / span, 1.0) if system.drives else 1.0,
-        max_step=system.max_step / span if system.max_step else 1.0,
-        followed=followed if layout.periodic else [],
-    )
-    kernels = {"step": step | node, "observe": node | {ws.SPAN: span}, "close": close}
-    return Program(
-        _compile(layout, kernels, placed(traced.initial)), signals, [*ws.STATUSES, *traced.guards]
-    )
-
-
-def _slots(kind: str, names: Sequence[str | None], first: int) -> dict[Any, Any]:
-    return {(kind, name): symbol(slot) for slot, name in enumerate(names, first)}
-
-
-def _trace(system: "System", parameters: Sequence[str]) -> _Traced:
-    def symbols(kind: str, names: Any) -> dict[str, Node]:
-        return {name: symbol((kind, name)) for name in names}
-
-    p = Names("parameter", symbols("parameter", parameters))
-    initial = _numbers("initial", trace(system.initial, p))
-    if not 1 <= len(initial) <= MAX_STATES:
-        raise InputError(f"a system needs 1 to {MAX_STATES} states, not {len(initial)}")
-    states = symbols("state", initial)
-    x = Names("state", states)
-    driven = Names("state or driving signal", states | symbols("drive", system.drives))
-
-    (rates, signals), again = (_equations(system, driven, p, states) for _ in range(2))
-    pairs = zip((rates, signals), again, strict=True)
-    if any(node is not other.get(name) for one, other in pairs for name, node in one.items()):
-        raise InputError(
-            "equations gave two results for the same arguments; they cannot draw random numbers "
-            "or remember earlier calls, so bring noise as a driving signal and memory as a state"
+        places: dict[Any, Any] = {("state", name): state for name, state in self.states.items()}
+        places |= {("parameter", name): values[k] for k, name in enumerate(parameters)}
+        earlier = substitute(list(traced.earlier.values()), places)
+        before, time = symbol(ws.PREEQUILIBRATING), symbol(ws.TIME)
+        for name, value in zip(traced.earlier, earlier, strict=True):
+            places["parameter", name] = where(before, value, places["parameter", name])
+        if system.preequilibration:
+            time = time * (1 - before)  # the clock waits at 0
+        places["time", None] = time + system.first_beat * symbol(ws.SPAN)
+        for k, name in enumerate(system.drives):
+            places["drive", name] = drives[2 * k] + drives[2 * k + 1] * (time - symbol(ws.KNOT))
+        for k, name in enumerate(integrated, n):
+            places["mean", name] = y[k] / symbol(ws.SPAN)
+        rates = dict(traced.rates)
+        for name, infusion in zip(infused, infusions, strict=True):
+            rates[name] = rates[name] + infusion
+        placed = traced._replace(rates=rates, earlier={}).mapped(lambda r: substitute(r, places))
+        self.exact = placed.mapped(self._with_reciprocals)
+        self.equations = equations = self.exact.mapped(clamp_roots)._replace(
+            initial=placed.initial, effects=placed.effects, image=placed.image
         )
-    if missing := [name for name in states if name not in rates]:
-        raise InputError(f'equations give no rate for "{missing[0]}"; use 0 to hold it still')
 
-    image = dict(states)
-    if system.after_beat:
-        means = Names("signal", symbols("mean", signals))
-        image |= _numbers("after_beat", trace(system.after_beat, x, means, p), states)
-    guards = _numbers("guards", {name: trace(f, x, p) for name, f in system.guards.items()})
-    span = symbol(("parameter", None))
-    if system.period:
-        span = _numbers("period", {"period": trace(system.period, x, p)})["period"]
-        guards["period_not_positive"] = number(~(span > 0))
-        for kind, name in inputs_of([span]):
-            if kind == "state" and not rates[name].is_constant(0):
-                raise InputError(
-                    f'the period depends on "{name}", which changes during a beat; '
-                    "give it a rate of 0 and update it in after_beat"
-                )
-    return _Traced(initial, {name: rates[name] for name in states}, signals, span, image, guards)
+        integrands = [equations.signals[name] for name in integrated]
+        watched = [*equations.guards.values(), *map(_located, equations.conditions.values())]
+        self.stepper = stepper = Stepper(
+            slots, y, [*equations.rates.values(), *integrands], n, system.algebraic, watched
+        )
+        outside = excursion(
+            [*self.exact.rates.values(), *(self.exact.signals[name] for name in integrated)], slots
+        )
+        self.root_peaks = [slot.value for slot, _ in outside.peaks]
+        deepest = symbol(ws.OUTSIDE), larger(symbol(ws.OUTSIDE), outside.depth)
+        span = [(symbol(ws.SPAN), period) for period in equations.period.values()]
+        functions = {
+            "settle": self._settle(system),
+            "enter": [Assign(*span), Call("settle")],
+            "close": [Assign(*image.taking(self._image(list(beat_start))))],
+            **stepper.functions(*outside.peaks, deepest),
+        }
+
+        self.width = vector_width()
+        self.groups = _groups(equations, self.width)
+        module = Module(slots, self.steady, self.width, self.groups)
+        for name, statements in functions.items():
+            module.define(name, statements)
+        self._code = code = MachineCode(module.finish(*initial.taking(equations.initial.values())))
+        control = stepper.control
+        self.layout = ws.Layout(
+            lanes=self.width * self.groups,
+            slots=slots.used,
+            states=n,
+            integrals=len(integrated),
+            periodic=int(bool(span)),
+            preequilibrates=int(bool(system.preequilibration)),
+            state=y.first,
+            peak=control.peak.first,
+            expected=control.expected.first,
+            noise=control.noise.first,
+            initial=initial.first,
+            beat_start=beat_start.first,
+            image=image.first,
+            infusion=infusions.first,
+            drive=drives.first,
+            parameter=values.first,
+            **{name: code.address(name) for name in ("prepare", "enter", "step", "close")},
+        )
+
+    def _with_reciprocals(self, roots: list[Node]) -> list[Node]:
+        """Multiply states by a parameter's reciprocal. Times are divided, exactly as in Python."""
+        by_state = dependents(roots, self.y)
+        moving = [symbol(slot) for slot in inputs_of(roots) if slot not in self.steady]
+        varying = dependents(roots, moving)
+
+        def rule(node: Node, operands: list[Node]) -> Any:
+            if node.operation == "divide" and id(node) in by_state:
+                if id(node.operands[1]) not in varying:
+                    return operands[0] * (1 / operands[1])
+            return rebuild(node, operands)
+
+        return transform(roots, rule)
+
+    def _settle(self, system: "System") -> list[Statement]:
+        """What must hold at the end of each step: algebraic equations, then events, then guards."""
+        equations, count = self.equations, len(system.algebraic)
+        consistent = consistency(
+            self.slots,
+            {name: self.states[name] for name in system.algebraic},
+            list(equations.rates.values())[:count],
+            list(self.stepper.control.peak)[:count],
+        )
+        status = symbol(ws.STATUS)
+        guarded = status
+        for code, guard in reversed(list(enumerate(equations.guards.values(), ws.GUARD))):
+            guarded = where(guard, code, guarded)
+        return [
+            *firing(self.slots, system.events, equations, self.states, consistent),
+            Assign((status, where(status <= ws.ARRIVED, guarded, status))),
+        ]
+
+    def _image(self, start: Sequence[Node]) -> list[Node]:
+        """The states that start the next beat, with whole cycles taken off each phase."""
+        equations = self.equations
+        if not equations.period:
+            return []
+        groups: list[dict[Any, Node]] = [equations.rates, equations.guards, equations.conditions]
+        roots = [node for group in (*groups, equations.effects) for node in group.values()]
+        roots += [new for new in equations.image.values() if new.operands]
+        moving = [symbol(slot) for slot in inputs_of(roots) if slot not in self.steady]
+        images = zip(self.states.values(), equations.image.values(), start, strict=True)
+        return [new - wrapped(y, new - old, roots, moving) for y, new, old in images]
 
 
-def _equations(
-    system: "System", x: Names, p: Names, states: Mapping[str, Node]
-) -> tuple[dict[str, Node], dict[str, Node]]:
-    returned = trace(system.equations, symbol(("time", None)), x, p)
-    if not (isinstance(returned, tuple) and len(returned) == 2):
-        raise InputError("equations must return two dicts: the rates by state, and the signals")
-    return _numbers("equations", returned[0], states), _numbers("equations", returned[1])
+def _integrated(system: "System", traced: Equations, measured: Sequence[str]) -> list[str]:
+    """The signals to integrate: for their means, and so that the steps resolve them."""
+    means = [name for kind, name in inputs_of(traced.image.values()) if kind == "mean"]
+    means += [m.signal for m in system.measures.values() if isinstance(m, Mean)]
+    states = {id(symbol(("state", name))) for name in traced.initial}
+    derived = [name for name in measured if id(traced.signals[name]) not in states]
+    return list(dict.fromkeys([*means, *derived]))
 
 
-def _numbers(source: str, named: Any, states: Mapping[str, Node] | None = None) -> dict[str, Node]:
-    try:
-        numbers = {name: number(value) for name, value in named.items()}
-    except (AttributeError, TypeError):
-        raise InputError(f"{source} must give one number for each name, in a dict") from None
-    for name in numbers:
-        if states is not None and name not in states:
-            raise InputError(f"{source}: {unknown('state', name, states)}")
-    return numbers
-
-
-def _closing(
-    layout: ws.Layout, image: list[Node], y: list[Node]
-) -> tuple[dict[int, Any], list[int]]:
-    """The close kernel, and the rows of the transition matrix that it needs."""
-    n, slopes = layout.states, jacobian(image, y)
-    followed = [k for k in range(len(y)) if k < n or not all(r[k].is_constant(0) for r in slopes)]
-    monodromy = [
-        sum(row[k] * symbol(layout.transition + k * n + j) for k in followed)
-        for row in slopes
-        for j in range(n)
-    ]
-    return dict(enumerate([*image, *monodromy], layout.image)), followed
-
-
-def _compile(
-    layout: ws.Layout, kernels: dict[str, dict[int, Any]], initial: list[Node]
-) -> ws.Layout:
-    """Move what depends on parameters alone into the prepare kernel, and compile all four."""
-    prepare: dict[int, Node] = dict(enumerate(initial, layout.initial))
-    steady: dict[int, Node] = {}
-    stored: dict[int, Node] = {}
-
-    def store(node: Node) -> Node:
-        if id(node) not in steady or not node.operands:
-            return node
-        if id(node) not in stored:
-            slot = layout.size + len(stored)
-            prepare[slot], stored[id(node)] = number(node), symbol(slot)
-        return stored[id(node)]
+def _located(condition: Node) -> Node:
+    """An event's condition, with each equality as the inequalities that a step can end on."""
 
     def rule(node: Node, operands: list[Node]) -> Any:
-        is_fixed = node.operation != "input" or node.value >= layout.parameter
-        if is_fixed and all(id(operand) in steady for operand in node.operands):
-            steady[id(node)] = node
-            return node
-        if node.operation == "divide" and id(node.operands[1]) in steady:
-            inverse = 1 / operands[1]
-            steady[id(inverse)] = inverse
-            return operands[0] * store(inverse)
-        return rebuild(node, [store(operand) for operand in operands])
+        if node.operation == "equal":
+            return (operands[0] <= operands[1]) & (operands[1] <= operands[0])
+        return rebuild(node, operands)
 
-    addresses: dict[str, Any] = {}
-    for name, assignments in kernels.items():
-        roots = transform([number(value) for value in assignments.values()], rule)
-        addresses[name] = compile_kernel(dict(zip(assignments, map(store, roots), strict=True)))
-    return layout._replace(
-        size=layout.size + len(stored), prepare=compile_kernel(prepare), **addresses
-    )
+    return transform([condition], rule)[0]
+
+
+def _groups(equations: Equations, width: int) -> int:
+    """How many vectors advance together.
+
+    Small equations are one chain of operations, which leaves a processor waiting. Large ones keep
+    it busy alone, and more lanes would only overflow its cache.
+    """
+    import os
+    if "GROUPS" in os.environ:
+        return int(os.environ["GROUPS"])
+    states = len(equations.rates)
+    return min(4 if states <= 4 else 2 if states <= 12 else 1, 16 // width)

@@ -1,54 +1,295 @@
-"""Newton's method on the map from one beat's starting states to the next beat's."""
+"""Find the periodic state: Newton's method on the map from one beat's start to the next's.
+
+The map's Jacobian M is never formed. Displaced beats give its products with a few directions, by
+finite differences, and Arnoldi's method solves in the space that they span (Newton-Krylov: Kelley,
+Solving Nonlinear Equations with Newton's Method, 2003). Broyden's update carries them from beat to
+beat. Differences see events and valves as they are, and keep whatever the equations conserve.
+
+Newton's method would also find an orbit that no real sequence of beats settles on. So plain beats
+come first, and a jump stands only if the orbit attracts and the map proves linear over the jump.
+"""
 
 import math
 
 from venule.contracts.arrays import Floats
+from venule.ode import job as jb
+from venule.ode import workspace as ws
 from venule.ode.jit import inner
+from venule.ode.job import AGAIN, Lane, Memory
+from venule.ode.passes import LOOSEST, RATIO, after_failure, tighten
 
-# A conserved quantity, such as blood volume, makes I − M singular. The shift leaves it as it is.
-_SHIFT = 1e-6
+import os
+MOST_DIRECTIONS = 100
+COARSE = float(os.environ.get("COARSE",1e-3))  # the tolerance of beats that are still far from periodic
+TRUST = 0.5  # the first jump's limit beyond a plain beat, relative to each state's size
+
+_NEAR = float(os.environ.get("NEAR",0.15))  # plain beats go on while one changes a state by more than this share
+_MOST_PLAIN = 12
+_SLOWEST = 1e-5  # the least share by which a disturbance is taken to shrink in a beat
+_FINEST_PROBE = 1e-5
+_STALE = -2  # in place of a status: the derivatives must be taken again
 _SQUARINGS = 16
 _GROWTH = 1e3  # over 2^16 beats, so a disturbance that grows by 0.01 % a beat is caught
 
 
 @inner
-def correction(monodromy: Floats, change: Floats, scratch: Floats) -> None:
-    """Turn the ``change`` over one beat into the distance to the periodic state, in place."""
-    n, a = len(change), scratch
+def _dot(a: Floats, b: Floats, n: int) -> float:
+    total = 0.0
     for i in range(n):
-        for j in range(n):
-            a[i, j] = (1 + _SHIFT) * (i == j) - monodromy[i, j]
-    for k in range(n):
-        pivot = k
-        for i in range(k + 1, n):
-            pivot = i if abs(a[i, k]) > abs(a[pivot, k]) else pivot
-        change[k], change[pivot] = change[pivot], change[k]
-        for j in range(n):
-            a[k, j], a[pivot, j] = a[pivot, j], a[k, j]
-        for i in range(n):
-            if i != k:
-                ratio = a[i, k] / a[k, k]
-                change[i] -= ratio * change[k]
-                for j in range(k, n):
-                    a[i, j] -= ratio * a[k, j]
-    for i in range(n):
-        change[i] /= a[i, i]
+        total += a[i] * b[i]
+    return total
 
 
 @inner
-def is_stable(monodromy: Floats, scratch: Floats) -> bool:
-    """Whether disturbances stay bounded from beat to beat. Both arrays are overwritten."""
-    power, square, n = monodromy, scratch, len(monodromy)
+def _project(memory: Memory, k: int, rank: int) -> float:
+    """Put V (I − M) Vᵀ and its inverse in the first two matrices. Return the largest entry."""
+    directions, images = memory.basis[k, 0], memory.basis[k, 1]
+    projected, inverse, left = memory.matrices[0], memory.matrices[1], memory.matrices[2]
+    for i in range(rank):
+        for j in range(rank):
+            projected[i, j] = _dot(directions[i], images[j], directions.shape[1])
+            left[i, j], inverse[i, j] = projected[i, j] + 1e-9 * (i == j), i == j
+    for c in range(rank):  # Gauss-Jordan, with partial pivoting
+        pivot = c
+        for i in range(c + 1, rank):
+            pivot = i if abs(left[i, c]) > abs(left[pivot, c]) else pivot
+        scale = 1 / left[pivot, c]
+        for j in range(rank):
+            left[pivot, j], left[c, j] = left[c, j], left[pivot, j] * scale
+            inverse[pivot, j], inverse[c, j] = inverse[c, j], inverse[pivot, j] * scale
+        for i in range(rank):
+            ratio = left[i, c] * (i != c)
+            for j in range(rank):
+                left[i, j] -= ratio * left[c, j]
+                inverse[i, j] -= ratio * inverse[c, j]
+    largest = 1.0
+    for i in range(rank):
+        for j in range(rank):
+            largest = largest if abs(inverse[i, j]) <= largest else abs(inverse[i, j])
+    return largest
+
+
+@inner
+def _is_stable(matrices: Floats, rank: int, factor: float) -> bool:
+    """Whether disturbances stay bounded from beat to beat, even if M is ``factor`` times as large."""
+    power, square, norm = matrices[2], matrices[3], 0.0
+    for i in range(rank):
+        for j in range(rank):
+            power[i, j] = factor * ((i == j) - matrices[0, i, j])
     for _ in range(_SQUARINGS):
         norm = 0.0
-        for i in range(n):
-            for j in range(n):
-                entry = 0.0
-                for k in range(n):
-                    entry += power[i, k] * power[k, j]
-                square[i, j] = entry
-                norm += entry * entry
+        for i in range(rank):
+            for j in range(rank):
+                square[i, j] = 0.0
+                for c in range(rank):
+                    square[i, j] += power[i, c] * power[c, j]
+                norm += square[i, j] ** 2
         if norm < 1:
             return True
         power, square = square, power
     return math.sqrt(norm) < _GROWTH
+
+
+@inner
+def _correct(memory: Memory, k: int, rank: int, residual: Floats) -> float:
+    """Put Newton's correction in scratch 0, and in scratch 1 what the directions leave of the
+    residual, both weighted. Return the length of that remainder."""
+    directions, images, weight = memory.basis[k, 0], memory.basis[k, 1], memory.vectors[k, jb.WEIGHT]
+    correction, remainder, along = memory.scratch[0], memory.scratch[1], memory.scratch[2]
+    n = directions.shape[1]
+    for i in range(n):
+        correction[i] = remainder[i] = residual[i] * weight[i]
+    for j in range(rank):
+        along[j] = _dot(directions[j], remainder, n)
+    for j in range(rank):
+        amount = _dot(memory.matrices[1, j], along, rank)
+        for i in range(n):
+            remainder[i] -= amount * images[j, i]
+            correction[i] += amount * (directions[j, i] - images[j, i])
+    for _ in range(2):  # Gram-Schmidt, twice, against round-off
+        for j in range(rank):
+            amount = _dot(directions[j], remainder, n)
+            for i in range(n):
+                remainder[i] -= amount * directions[j, i]
+    return math.sqrt(_dot(remainder, remainder, n))
+
+
+@inner
+def _displace(memory: Memory, k: int, length: float) -> int:
+    """Start a beat from the base, moved along the newest direction."""
+    lane, vectors = memory.lanes[k], memory.vectors[k]
+    for i in range(memory.basis.shape[3]):
+        shift = length * memory.basis[k, 0, lane.rank, i] / vectors[jb.WEIGHT, i]
+        vectors[jb.START, i] = vectors[jb.BASE, i] + shift
+    lane.probe = length
+    return AGAIN
+
+
+@inner
+def _plain(memory: Memory, k: int) -> int:
+    """Start a beat where the base beat ended, and forget the derivatives."""
+    lane, vectors = memory.lanes[k], memory.vectors[k]
+    for i in range(memory.basis.shape[3]):
+        vectors[jb.START, i] = vectors[jb.BASE, i] + vectors[jb.RESIDUAL, i]
+    lane.probe, lane.jumped, lane.rank, lane.reads = 0.0, False, 0, False
+    return AGAIN
+
+
+@inner
+def _jump_holds(memory: Memory, k: int) -> bool:
+    """Set the beat after a jump against what was foreseen, and learn from it."""
+    lane, vectors = memory.lanes[k], memory.vectors[k]
+    directions, images, weight = memory.basis[k, 0], memory.basis[k, 1], vectors[jb.WEIGHT]
+    step, change, n = memory.scratch[0], vectors[jb.MEANS], directions.shape[1]
+    for i in range(n):
+        change[i] = vectors[jb.END, i] - vectors[jb.START, i]
+    _project(memory, k, lane.rank)
+    _correct(memory, k, lane.rank, change)
+    moved = miss = 0.0
+    for i in range(n):
+        miss = max(miss, abs(step[i] - vectors[jb.FORESEEN, i]))
+        step[i] = (vectors[jb.START, i] - vectors[jb.BASE, i]) * weight[i]
+        change[i] = (vectors[jb.RESIDUAL, i] - change[i]) * weight[i]
+        moved = max(moved, abs(step[i]))
+    noise = 3 * lane.noise * lane.amplification
+    lane.travelled += moved
+    if miss > 0.5 * moved + noise:
+        lane.rank, lane.trust = 0, moved / 2
+        return miss <= moved + noise
+    lane.trust = min(2 * lane.trust, 1.0)
+    if lane.travelled > TRUST:
+        lane.rank = 0
+    elif moved > noise:  # Broyden's update
+        along, length = memory.scratch[2], _dot(step, step, n)
+        for j in range(lane.rank):
+            along[j] = _dot(directions[j], step, n)
+            for i in range(n):
+                change[i] -= along[j] * images[j, i]
+        for j in range(lane.rank):
+            for i in range(n):
+                step[i] -= along[j] * directions[j, i]
+        for j in range(lane.rank):
+            for i in range(n):
+                images[j, i] += (change[i] - step[i]) * along[j] / length
+    return True
+
+
+@inner
+def after_beat(memory: Memory, k: int, accuracy: float) -> int:
+    """Return a status, or AGAIN with the next beat set up. END holds this beat's image."""
+    lane, vectors, n = memory.lanes[k], memory.vectors[k], memory.basis.shape[3]
+    base, residual, weight = vectors[jb.BASE], vectors[jb.RESIDUAL], vectors[jb.WEIGHT]
+    if lane.probe:
+        for i in range(n):
+            change = vectors[jb.END, i] - vectors[jb.START, i] - residual[i]
+            memory.basis[k, 1, lane.rank, i] = -change * weight[i] / lane.probe
+        lane.coarsest = max(lane.coarsest, math.sqrt(lane.tolerance))
+        lane.rank += 1
+    else:
+        if lane.jumped and not _jump_holds(memory, k):
+            return _plain(memory, k)
+        lane.noise, change = lane.tolerance, 0.0
+        for i in range(n):
+            base[i], residual[i] = vectors[jb.START, i], vectors[jb.END, i] - vectors[jb.START, i]
+            change = max(change, abs(residual[i]) / vectors[jb.SCALE, i])
+        if lane.rank == 0:
+            if lane.passes < lane.wait or (change > _NEAR and lane.passes < _MOST_PLAIN):
+                return _plain(memory, k)
+            lane.travelled = lane.coarsest = 0.0
+            for i in range(n):
+                weight[i] = 1 / vectors[jb.SCALE, i]
+    status = _STALE
+    while status == _STALE:
+        status = _decide(memory, k, accuracy)
+    return status
+
+
+@inner
+def _decide(memory: Memory, k: int, accuracy: float) -> int:
+    """From the base beat and the derivatives so far: displace, jump, beat plainly, or finish."""
+    lane, vectors, n = memory.lanes[k], memory.vectors[k], memory.basis.shape[3]
+    residual, weight = vectors[jb.RESIDUAL], vectors[jb.WEIGHT]
+    lane.amplification = _project(memory, k, lane.rank)
+    unexplained = _correct(memory, k, lane.rank, residual)
+    correction, distance, change = memory.scratch[0], 0.0, 0.0
+    for i in range(n):
+        distance = max(distance, abs(correction[i]) / (weight[i] * vectors[jb.SCALE, i]))
+        change = max(change, abs(residual[i]) * weight[i])
+    confirmed = lane.difference <= 1 and distance <= accuracy / 2
+    # What no direction explains may belong to a disturbance that hardly shrinks at all.
+    enough = max(_SLOWEST * accuracy, 1e-13, 0.0 if confirmed else 1e-3 * change)
+    if unexplained > enough and lane.rank < n:
+        if lane.rank == memory.basis.shape[2]:
+            return _plain(memory, k)
+        for i in range(n):
+            memory.basis[k, 0, lane.rank, i] = memory.scratch[1, i] / unexplained
+        return _displace(memory, k, math.sqrt(lane.tolerance))
+
+    # A difference is good to about its own length, and only near where it was taken. That must
+    # not hide how slowly a disturbance shrinks, or whether it does.
+    doubt, matrices = 3 * lane.coarsest, memory.matrices
+    blurred = not lane.amplification * doubt < 1
+    repels = not blurred and not _is_stable(matrices, lane.rank, 1 - doubt)
+    if confirmed and not repels and not _is_stable(matrices, lane.rank, 1 + doubt + lane.travelled):
+        if lane.travelled > doubt:
+            lane.rank, lane.travelled, lane.coarsest = 0, 0.0, 0.0
+            return _STALE
+        blurred = True
+    if blurred and lane.coarsest > 1.1 * _FINEST_PROBE:
+        length = min(0.1 / lane.amplification, lane.coarsest / 3)
+        wanted = max(length, lane.coarsest / 30, _FINEST_PROBE) ** 2
+        tighten(lane, max(lane.tolerance / wanted, 1.0))
+        return _plain(memory, k)
+    if repels or (blurred and not (distance <= accuracy and _is_stable(matrices, lane.rank, 1.0))):
+        lane.wait = lane.passes + 3
+        return _plain(memory, k)
+    if confirmed:
+        return ws.RUNNING
+    _jump(memory, k)
+    _plan(lane, distance, accuracy)
+    return AGAIN
+
+
+@inner
+def _jump(memory: Memory, k: int) -> None:
+    """Start a beat from the corrected states, or as near them as is trusted."""
+    lane, vectors, correction = memory.lanes[k], memory.vectors[k], memory.scratch[0]
+    residual, weight, n = vectors[jb.RESIDUAL], vectors[jb.WEIGHT], memory.basis.shape[3]
+    beyond = 0.0
+    for i in range(n):
+        beyond = max(beyond, abs(correction[i] - residual[i] * weight[i]))
+    share = 1.0 if beyond <= lane.trust else lane.trust / beyond
+    for i in range(n):
+        step = (1 - share) * residual[i] * weight[i] + share * correction[i]
+        vectors[jb.START, i] = vectors[jb.BASE, i] + step / weight[i]
+        vectors[jb.FORESEEN, i] = correction[i] - step
+    lane.probe, lane.jumped = 0.0, True
+
+
+@inner
+def _plan(lane: Lane, distance: float, accuracy: float) -> None:
+    """Choose the next beat's tolerance, and whether it gives outputs."""
+    if lane.reads and distance <= 2 * accuracy:
+        if lane.difference > 1:
+            lane.depth /= RATIO
+        tighten(lane, RATIO)
+    else:
+        # A distance that has stopped shrinking may be the steps' own error.
+        stalled = lane.distance / 2 < distance < 10 * lane.tolerance * lane.amplification
+        lane.reads = distance < 100 * accuracy
+        wanted = LOOSEST * accuracy if lane.reads else max(0.03 * distance, LOOSEST * accuracy)
+        tighten(lane, max(lane.tolerance / wanted, 4.0 if stalled else 1.0))
+    lane.distance = distance
+
+
+@inner
+def after_lost_beat(memory: Memory, k: int, status: int) -> int:
+    """Return the status, or AGAIN if a displacement, a jump or the tolerance may be to blame."""
+    lane = memory.lanes[k]
+    if lane.probe and abs(lane.probe) > 0.01 * math.sqrt(lane.tolerance):
+        return _displace(memory, k, -0.2 * lane.probe)
+    if lane.probe or lane.jumped:
+        lane.trust /= 4
+        lane.wait = lane.passes + 2
+        return _plain(memory, k)
+    return after_failure(lane, status)

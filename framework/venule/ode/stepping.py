@@ -1,13 +1,7 @@
-"""The step kernel: try a step in each lane, judge it, and choose the next.
+"""The step kernel: try a step in each lane, judge it, cut it at a switch, and choose the next."""
 
-Signals are integrated beside the states, which gives their means and holds the step short
-enough to resolve them. A step may cross a switch only at its very end, so that it sees smooth
-equations.
-"""
-
-import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 
@@ -15,6 +9,7 @@ from venule.ode import workspace as ws
 from venule.ode.derivative import derivative, jacobian
 from venule.ode.expression import (
     Node,
+    apply,
     larger,
     magnitude,
     smaller,
@@ -23,126 +18,151 @@ from venule.ode.expression import (
     walk,
     where,
 )
-from venule.ode.rosenbrock import rodas3
-from venule.ode.switches import AtEnd, Switches
+from venule.ode.linear import Factors
+from venule.ode.locating import Locator
+from venule.ode.rosenbrock import GAMMA, Rodas
+from venule.ode.round_off import term_sizes
+from venule.ode.statements import Assign, Call, Slots, Statement, Vector, each
+from venule.ode.step_control import Control
+from venule.ode.switches import Switches
 
-_SHORTEST = 1e-15  # of the span; a phase near 1 cannot advance by much less
-_INSTANT = 1e-12
-_OVERSHOOT = 0.05  # the share of a step that may lie beyond a switch
-_INTERPOLATION = 0.2  # a cubic departs from its parabola by this share of the trapezoid defect
+_STRETCH = 1.1  # a step grows this much to reach a stop
+_STALLED = 0.02  # a step that a switch cuts to this share is too long to tell on which side it is
 
 
-def step_assignments(
-    layout: ws.Layout,
-    rates: Sequence[Node],
-    guards: Sequence[Node],
-    *,
-    stop: Any,
-    max_step: Any,
-    followed: Sequence[int],
-) -> dict[int, Any]:
-    """Build the kernel from the rates by phase of the states and of the signals' integrals.
+@final
+class Stepper:
+    """The functions that make a step of ``y``, whose first ``states`` entries the rates may read.
 
-    ``stop`` is a phase to land on, ``max_step`` the author's limit on a step, and ``followed``
-    the rows of the transition matrix that are needed.
+    The first of those are the ``algebraic`` variables. The later entries integrate signals.
+    ``watched`` are further conditions whose switches a step must end on.
     """
-    n = layout.states
-    phase, wanted, reach, tolerance = map(symbol, (ws.PHASE, ws.WANTED, ws.REACH, ws.TOLERANCE))
-    y = [symbol(layout.state + i) for i in range(len(rates))]
-    switches = Switches(layout, rates)
-    free = smaller(wanted, reach)
-    arrives = free >= stop - phase
-    h = where(arrives, larger(stop - phase, _SHORTEST), free)
-    end = where(arrives, stop, phase + h)
 
-    def at_end(roots: Sequence[Node], states: Sequence[Any]) -> list[Node]:
-        return substitute(roots, {ws.PHASE: end} | {layout.state + i: states[i] for i in range(n)})
+    def __init__(
+        self,
+        slots: Slots,
+        y: Vector,
+        rates: Sequence[Node],
+        states: int,
+        algebraic: Sequence[str],
+        watched: Sequence[Node],
+    ) -> None:
+        self._y, self._rates, self._states = y, rates, list(y)[:states]
+        self._algebraic = len(algebraic)
+        pairs = zip(self._states, rates, strict=False)
+        moving = [state for state, rate in pairs if not rate.is_constant(0)]
+        self.switches = Switches(slots, [*rates, *watched], moving)
+        self._margins = [*self.switches.timed, *self.switches.others]
+        self._locator = Locator(slots, len(self._margins), len(self.switches.timed))
+        self._by_time = derivative(rates, {ws.TIME: 1.0})
+        autonomous = all(slope.is_constant(0) for slope in self._by_time)
+        self.method = Rodas(slots, y, len(algebraic), autonomous)
+        self.control = Control(slots, len(y), states)
+        self._jacobian = jacobian(rates, self._states)
+        shift = self.method.over_h * (1 / GAMMA)
+        self._factors = Factors(slots, self._jacobian, states, shift, algebraic)
 
-    slopes = jacobian(rates, y[:n]), derivative(rates, phase)
-    step = rodas3(y, h, rates, *slopes, lambda states: at_end(rates, states))
+    def functions(self, *at_start: tuple[Node, Any]) -> dict[str, list[Statement]]:
+        """The statements of "step" and of what it calls, apart from "settle", which ends it."""
+        method, locator = self.method, self._locator
+        signed = {y.value - self._y.first for y in self._states if y.value in self.switches.signed}
+        signed |= {
+            node.operands[0].value - self._y.first
+            for node in walk(self._rates)
+            if node.operation == "log" and any(node.operands[0] is y for y in self._states)
+        }
+        step = [
+            self._length(),
+            Assign(*self._linearise(), *at_start),
+            *self._factors.finish,
+            Assign(*locator.at_start.taking(self._margins)),
+            *method.stages(),
+            locator.keep_end(),
+            *method.dense_output(),
+            *self.control.judge(method, self._factors, sorted(signed)),
+            *locator.search(self.within_step(self._margins, locator.landing), method.end),
+            *self._advance(),
+            Call("settle"),
+        ]
+        return {"rates": [self._stage()], "solve": self._factors.solve(method.right), "step": step}
 
-    on_accept: dict[int, Any] = {ws.PHASE: end}
-    squared_error: Any = 0.0
-    for i, new in enumerate(step.result):
-        size = (
-            larger(magnitude(y[i]), magnitude(new))
-            if i < n
-            else larger(magnitude(rates[i]), magnitude(step.last_rates[i]))
+    def within_step(self, roots: Sequence[Node], time: Node) -> list[Node]:
+        """Expressions at a time within the last step, from its dense output."""
+        share = (time - symbol(ws.START)) * self.method.over_h
+        states = {y.value: self.method.interpolate(share, i) for i, y in enumerate(self._states)}
+        return substitute(roots, {ws.TIME: time, **states})
+
+    def _length(self) -> Assign:
+        time, stop = symbol(ws.TIME), symbol(ws.STOP)
+        rates = self._rates[: len(self._states)]
+        # An algebraic variable's residual is no rate, and it is never a clock.
+        rates = [*self._states[: self._algebraic], *rates[self._algebraic :]]
+        reach = self.switches.reach(self._states, rates)
+        wanted = symbol(ws.WANTED)
+        wanted = where(time + _STRETCH * wanted >= stop, _STRETCH * wanted, wanted)
+        free = time + smaller(wanted, symbol(ws.LONGEST), reach)
+        end = larger(smaller(free, stop), apply("next_above", time))
+        return Assign(
+            (self.method.end, end),
+            (symbol(ws.START), time),
+            (symbol(ws.LENGTH), end - time),
+            (self.method.over_h, 1 / (end - time)),
         )
-        peak = larger(symbol(layout.peak + i), size)
-        allowed = tolerance * larger(peak, symbol(layout.scale + i)) + ws.NEGLIGIBLE
-        # The defect bounds the error of interpolation, which a stiff step's own estimate hides.
-        defect = _INTERPOLATION * (0.5 * h * (rates[i] + step.last_rates[i]) - (new - y[i]))
-        weight = 1 / allowed
-        squared_error += (step.error[i] * weight) ** 2 + (defect * weight) ** 2
-        on_accept |= {layout.state + i: new, layout.peak + i: peak}
 
-    # A limit compares one thing that moves with something that does not.
-    limits = [s for s in switches.nodes if len(switches.moving(s)) == 1]
-    stops = _stops(y[:n], rates, limits, lambda roots: at_end(roots, step.result))
-    for j in range(n if followed else 0):
-        slots = [layout.transition + i * n + j for i in range(len(rates))]
-        column = step.factors.propagate([symbol(slot) for slot in slots])
-        for i, stopped in stops.items():
-            column[i] = where(stopped, 0.0, column[i])
-        on_accept |= {slots[i]: column[i] for i in followed}
+    def _linearise(self) -> list[tuple[Node, Any]]:
+        control, rows = self.control, self._jacobian.rows
+        sizes = term_sizes(self._rates)
+        stiffness = [magnitude(row.get(i, 0.0)) for i, row in enumerate(rows[: len(self._states)])]
+        for i in range(self._algebraic):  # a residual moves its variable at once, whatever the step
+            slope = larger(stiffness[i], ws.TINY)
+            sizes[i] = where(stiffness[i] > 0, sizes[i] / slope, 0.0) * self.method.over_h
+            stiffness[i] = magnitude(0.0)
+        return [
+            *self.switches.locking,
+            *self.method.first_stage(self._rates, self._by_time),
+            *self._factors.factor,
+            *control.rate.taking([0.0] * self._algebraic + list(self._rates[self._algebraic :])),
+            *control.size.taking(sizes),
+            *control.stiffness.taking(stiffness),
+        ]
 
-    # A margin that has died away would otherwise flicker with round-off.
-    faint = where(h < _INSTANT, 0, 0.01 * tolerance)
-    crossed, last, ahead, margins = switches.locate(
-        lambda roots: at_end(roots, step.embedded), h, faint
-    )
-    near = 0.1 * tolerance  # a switch that close is as good as hit
-    long_crossing = (crossed <= 1) & (h > 2 * near)
-    blurred = (crossed < 1 - _OVERSHOOT) | ((last - crossed) * h > near)  # two may hide a pulse
-    # No step is short enough for a jump in the rate of a state that has been 0 so far.
-    accurate = squared_error <= where((crossed <= 1) & (h < _INSTANT), 1e300, 1)
-    accept = accurate & ~(long_crossing & blurred)
-    on_accept |= margins
-    root = np.sqrt(np.sqrt(np.sqrt(squared_error)))
-    factor = 0.85 / (root * np.sqrt(np.sqrt(root)))  # error^(−5/16): near −1/3, and far cheaper
-    resized = h * where(factor > 5, 5, where(factor > 0.2, factor, 0.2))
-    # A step that a switch cut short or spoilt says little about the smooth stretch after it.
-    keep = where(
-        accept, (h < wanted) & (resized < wanted), long_crossing & (squared_error < math.inf)
-    )
-    next_wanted = smaller(where(keep, wanted, resized), smaller(symbol(ws.LONGEST), max_step))
-    # After a refusal, aim just short of the switch; after a success, just past it.
-    # A stopped state that a later switch sets going seems to leave its limit at once, so that
-    # switch is tried first.
-    aim = where((crossed < 0.1 * last) & (last <= 1), last, crossed) if stops else crossed
-    short = h * smaller(0.98 * aim, where(symbol(ws.ACCEPTED), 1.0, 0.7))
-    next_reach = where(accept, 1.02 * (ahead - 1) * h, where(long_crossing, short, math.inf))
+    def _stage(self) -> Assign:
+        method = self.method
+        places = {y.value: method.stage[i] for i, y in enumerate(self._states)}
+        roots = [*self.switches.locked(self._rates), *self._margins]
+        values = substitute(roots, {ws.TIME: method.stage_time, **places})
+        rates = zip(method.right, values, strict=False)
+        return Assign(
+            *((right, right + rate) for right, rate in rates if not rate.is_constant(0)),
+            *self._locator.latest.taking(values[len(self._rates) :]),
+        )
 
-    stuck = where(np.isnan(squared_error), ws.NOT_FINITE, ws.UNRESOLVED)
-    event = where(accept & arrives, ws.ARRIVED, where(next_wanted < _SHORTEST, stuck, ws.NONE))
-    for code, guard in reversed(list(enumerate(guards, ws.GUARD))):
-        event = where(guard | (accept & at_end([guard], step.result)[0]), code, event)
+    def _advance(self) -> list[Statement]:
+        method, control, landing = self.method, self.control, self._locator.landing
+        time, h, wanted, status, accepted, left = map(
+            symbol, (ws.TIME, ws.LENGTH, ws.WANTED, ws.STATUS, ws.ACCEPTED, ws.STEPS_LEFT)
+        )
+        share = method.stage_time  # free again
+        y = where(accepted, method.interpolate(share), self._y.each)
 
-    return {
-        **{slot: where(accept, new, symbol(slot)) for slot, new in on_accept.items()},
-        ws.WANTED: next_wanted,
-        ws.REACH: larger(next_reach, near),
-        ws.ACCEPTED: accept,
-        ws.EVENT: event,
-        ws.STEPS: symbol(ws.STEPS) + 1,
-    }
-
-
-def _stops(
-    states: Sequence[Node],
-    rates: Sequence[Node],
-    switches: Sequence[Node],
-    at_end: AtEnd,
-) -> dict[int, Any]:
-    """For each state whose rate tests it against a limit: whether it stops there in this step.
-
-    It then forgets its past, as the flow through a valve does when the valve shuts.
-    """
-    stops = {}
-    for i, state in enumerate(states):
-        used = set(map(id, walk([rates[i]])))
-        if limits := [s for s in switches if id(s) in used and id(state) in map(id, s.operands)]:
-            rate, *later = at_end([rates[i], *limits])
-            stops[i] = (sum(map(np.not_equal, limits, later)) > 0) & (rate == 0)
-    return stops
+        allowed = control.next_length()
+        # A step that a stop or a pulse shortened says little about the smooth stretch after it.
+        allowed = where((allowed > h) & (h < 0.9 * wanted), larger(allowed, wanted), allowed)
+        allowed = where(accepted & (share < _STALLED), 0.5 * h, allowed)
+        shortest = larger(apply("next_above", time) - time, 1e10 * ws.TINY)
+        stuck = (~accepted & (h <= shortest)) | (left <= 1) | (time > 1 / ws.TINY)
+        failure = where(np.isnan(control.squared_error), ws.NOT_FINITE, ws.UNRESOLVED)
+        arrives = accepted & (landing >= symbol(ws.STOP))
+        running = status == ws.RUNNING
+        n = len(self._states)
+        return [
+            Assign((share, where(landing < method.end, (landing - time) * method.over_h, 1.0))),
+            each(range(n), (self._y.each, y), *control.keeping(y)),
+            each(range(n, len(self._y)), (self._y.each, y)),
+            Assign(
+                (time, where(accepted, landing, time)),
+                (wanted, where(running, allowed, wanted)),
+                (left, left - 1),
+                (status, where(arrives, ws.ARRIVED, where(running & stuck, failure, status))),
+            ),
+        ]

@@ -1,88 +1,196 @@
-"""The places that a step must land on.
+"""The kinks and jumps in equations, and the pulses in time that a step must not pass over.
 
-Every comparison in the equations is a switch, such as a valve opening. So is the flank of a bell
-or a sigmoid in time, which no error estimate can see coming if it is narrow.
+Every comparison, maximum and floor is a switch, such as a valve opening. A step holds each on the
+side where it started, so that it sees smooth equations: discontinuity locking (Park and Barton,
+ACM Transactions on Modeling and Computer Simulation 6, 1996). Each switch has a margin, which is
+positive until it is crossed.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, final
+
+import numpy as np
 
 from venule.ode import workspace as ws
 from venule.ode.derivative import derivative
-from venule.ode.expression import Node, inputs_of, larger, magnitude, smaller, symbol, walk, where
+from venule.ode.expression import (
+    Node,
+    any_of,
+    apply,
+    as_node,
+    dependents,
+    fold,
+    magnitude,
+    rebuild,
+    smaller,
+    symbol,
+    walk,
+    where,
+)
+from venule.ode.round_off import term_sizes
+from venule.ode.statements import Slots
 
-AtEnd = Callable[[Sequence[Node]], list[Node]]
-
-_SHARP = ("less", "less_equal", "floor")
-_FLANKS = {"exp": -1.0, "tanh": 0.0}  # the argument at which each function is on its flank
-
-
-def most_switches(rates: Sequence[Node]) -> int:
-    """How many switches these rates can have."""
-    return sum(node.operation in (*_SHARP, *_FLANKS) for node in walk(rates))
+_COMPARISONS, _FLOORS = ("less", "less_equal"), ("floor", "floor_divide")
+_EXTREMES = ("maximum", "minimum")
+_FLANK = 3.0  # beyond this argument, a bell or a sigmoid is too flat for its approach to show
 
 
 @final
 class Switches:
-    """The switches that move within a pass. Each has a margin, which changes sign at it."""
+    """The switches of some expressions of TIME and the ``moving`` states.
 
-    def __init__(self, layout: ws.Layout, rates: Sequence[Node]) -> None:
-        self._layout = layout
-        self._held = {layout.state + i for i, rate in enumerate(rates) if rate.is_constant(0)}
-        self.nodes: list[Node] = []
-        for node in walk(rates):
-            if node.operation in _SHARP and self.moving(node):
-                self.nodes.append(node)
-            elif node.operation in _FLANKS and self._is_timed(node):
-                self.nodes.append(node.operands[0] < _FLANKS[node.operation])
+    ``locking`` holds the assignments that start a step. ``timed`` holds the margins that depend on
+    the time alone, and ``others`` the rest. ``signed`` holds the slots of the states that are
+    compared with 0.
+    """
 
-    def moving(self, node: Node) -> set[int]:
-        """The slots that a node reads and that change within a pass."""
-        return {slot for slot in inputs_of([node]) if slot < self._layout.parameter} - self._held
+    def __init__(self, slots: Slots, roots: Sequence[Node], moving: Sequence[Node]) -> None:
+        self._slots, self._time = slots, symbol(ws.TIME)
+        self._locks: dict[int, Node] = {}
+        self._timed_switches: list[Node] = []
+        self._by_state = set(map(id, moving))
+        self._varying = self._by_state | {id(self._time)}
+        self.locking: list[tuple[Node, Any]] = []
+        self.timed: list[Node] = []
+        self.others: list[Node] = []
+        self.signed: set[int] = set()
+        self._roots = roots
+        self._images = fold(roots, self._lock)
 
-    def _is_timed(self, node: Node) -> bool:
-        return self.moving(node) == {ws.PHASE}
+    def locked(self, roots: Sequence[Node]) -> list[Node]:
+        """Some of the expressions, as a step sees them."""
+        return [self._images[id(root)] for root in roots]
 
-    def locate(self, at_end: AtEnd, h: Node, faint: Node) -> tuple[Any, Any, Any, dict[int, Any]]:
-        """Where the switches lie, in lengths of this step, by straight lines through their margins.
+    def without_jumps(self, roots: Sequence[Node]) -> list[Node]:
+        """Any expressions, with their jumps as the last step saw them. Kinks stay as they are."""
 
-        Return the first and the last within the step, the first beyond it, and each margin's peak.
-        A margin below ``faint`` times its peak is ignored.
+        def rule(node: Node, operands: list[Node]) -> Node:
+            return self._locks[id(node)] if id(node) in self._locks else rebuild(node, operands)
+
+        images = fold(roots, rule)
+        return [images[id(root)] for root in roots]
+
+    def still_to_come(self) -> Node:
+        """Whether a switch in time lies ahead."""
+        margins = [_argument(switch) for switch in self._timed_switches]
+        slopes = derivative(margins, {ws.TIME: 1.0})
+        return any_of(
+            slope != 0 if switch.operation in _FLOORS else margin * slope < 0
+            for switch, margin, slope in zip(self._timed_switches, margins, slopes, strict=True)
+        )
+
+    def reach(self, states: Sequence[Node], rates: Sequence[Node]) -> Node:
+        """The longest step that passes over no pulse that is a smooth function of the time.
+
+        Steps end on each quarter turn of a sine, on each zero of a power's base, and on the flank
+        of each exp and tanh. A state whose rate is constant counts as a time.
         """
-        layout = self._layout
-        first: Any = math.inf
-        last: Any = 0.0
-        ahead: Any = math.inf
-        peaks = {}
-        for slot, switch in enumerate(self.nodes, layout.peak + layout.states + layout.signals):
-            is_floor = switch.operation == "floor"
-            least = 0 if self._is_timed(switch) else faint * symbol(slot)  # time is exact
-            for before, after in self._margins(switch, at_end, h):
-                size = larger(magnitude(before), magnitude(after))
-                share = where(size > least, before / (before - after), math.nan)
-                inside = (share >= 0) & (share <= 1)
-                first = where(inside, smaller(first, share), first)
-                # Past a floor other margins have jumped, so anything may lie in the rest of it.
-                last = where(inside, 2.0 if is_floor else larger(last, share), last)
-                ahead = where(share > 1, smaller(ahead, share), ahead)
-                peaks[slot] = where(size < math.inf, larger(symbol(slot), size), symbol(slot))
-        return first, last, ahead, peaks
+        slopes: dict[int, Any] = {
+            y.value: rate
+            for y, rate in zip(states, rates, strict=True)
+            if id(self._images.get(id(rate), rate)) not in self._varying
+        }
+        others = [y for y in states if y.value not in slopes]
+        slopes[ws.TIME] = 1.0
+        by_others = dependents(self.locked(self._roots), others)
+        shapes = [node for node in walk(self._roots) if _shape(node)]
+        held = self.locked([node.operands[0] for node in shapes])
+        timed = [
+            (node, argument)
+            for node, argument in zip(shapes, held, strict=True)
+            if id(argument) in self._varying and id(argument) not in by_others
+        ]
+        held_slopes = derivative([argument for _, argument in timed], dict.fromkeys(slopes, 1.0))
+        curved = dependents(held_slopes, map(symbol, slopes))
+        speeds = derivative([node.operands[0] for node, _ in timed], slopes)
 
-    def _margins(self, switch: Node, at_end: AtEnd, h: Node) -> list[tuple[Any, Any]]:
-        """A switch's margins at both ends of the step."""
-        if switch.operation == "floor":
-            (before,), (after,) = switch.operands, at_end(switch.operands)
-            return [(before - edge, after - edge) for edge in (switch, switch + 1)]
-        before = switch.operands[0] - switch.operands[1]
-        (after,) = at_end([before])
-        if not self._is_timed(switch):
-            return [(before, after)]
-        (slope,) = derivative([before], symbol(ws.PHASE))
-        if self._is_timed(slope):
-            # A margin that turns round within the step may have crossed and come back. Its
-            # tangent finds the first crossing, as in Newton's method.
-            tangent, (last_slope,) = before + h * slope, at_end([slope])
-            hidden = (slope * last_slope < 0) & (before * after > 0) & (before * tangent < 0)
-            after = where(hidden, tangent, after)
-        return [(before, after)]
+        reach = as_node(math.inf)
+        for (node, _), speed, held_slope in zip(timed, speeds, held_slopes, strict=True):
+            u, straight = node.operands[0], id(held_slope) not in curved
+            if _shape(node) == "flank":
+                ahead = where(magnitude(u) > _FLANK, -u / speed, math.inf)
+            elif _shape(node) == "turn" and straight:
+                quarters = u * np.sign(speed) * (2 / math.pi)
+                ahead = (np.floor(quarters + 1.001) - quarters) * (math.pi / 2) / magnitude(speed)
+            elif straight:
+                ahead = -u / speed
+            else:
+                continue
+            reach = smaller(reach, where(ahead > 1e-13 * self._time, ahead, math.inf))
+        return reach
+
+    def _lock(self, node: Node, operands: list[Node]) -> Node:
+        image = rebuild(node, operands)
+        if self._varying.isdisjoint(map(id, operands)):
+            return image
+        timed = self._by_state.isdisjoint(map(id, operands))
+        if node.operation in _COMPARISONS:
+            return self._comparison(node, *operands, timed=timed)
+        if node.operation in _FLOORS:
+            return self._floor(node, operands, timed=timed)
+        if node.operation in _EXTREMES:
+            order = slice(None, None, 1 if node.operation == "maximum" else -1)
+            second = self._comparison(
+                apply("less", *node.operands[order]), *operands[order], timed=timed
+            )
+            image = where(second, operands[1], operands[0])
+        self._varying.add(id(image))
+        if not timed:
+            self._by_state.add(id(image))
+        return image
+
+    def _comparison(self, switch: Node, a: Node, b: Node, *, timed: bool) -> Node:
+        if id(switch) not in self._locks:
+            side, slack = self._slots.vector(2)
+            # A margin of exactly 0 counts as crossed if the comparison then has its other value.
+            at_zero = -1e-300 if switch.operation == "less" else 1e-300
+            exact = where(switch, at_zero, -at_zero)
+            self.locking += [
+                (side, where(switch, -1.0, 1.0)),
+                (slack, exact if timed else _noise(switch)),
+            ]
+            self._add(switch, [(a - b) * side + slack], timed=timed)
+            self._locks[id(switch)] = side < 0
+            for state, level in ((a, b), (b, a)):
+                if state.operation == "input" and level.is_constant(0):
+                    self.signed.add(state.value)
+        return self._locks[id(switch)]
+
+    def _floor(self, switch: Node, operands: list[Node], *, timed: bool) -> Node:
+        whole = self._locks[id(switch)] = self._slots.one()
+        self.locking.append((whole, switch))
+        a, b = operands if len(operands) == 2 else (operands[0], as_node(1.0))
+        above, below = (apply("fma", -edge, b, a) * np.sign(b) for edge in (whole, whole + 1))
+        self._add(switch, [above + 1e-300, -1e-300 - below], timed=timed)
+        return whole
+
+    def _add(self, switch: Node, margins: list[Node], *, timed: bool) -> None:
+        (self.timed if timed else self.others).extend(margins)
+        if timed:
+            self._timed_switches.append(switch)
+
+
+def _argument(switch: Node) -> Node:
+    first, last = switch.operands[0], switch.operands[-1]
+    return first if switch.operation in _FLOORS else first - last
+
+
+def _noise(comparison: Node) -> Node:
+    """A margin that has died away to round-off would flicker, so that much of it is ignored."""
+    (size,) = term_sizes([_argument(comparison)])
+    return ws.ROUND_OFF * size + 1e10 * ws.TINY  # type: ignore[no-any-return]
+
+
+def _shape(node: Node) -> str:
+    """How a node could make a pulse of its first operand, if it could."""
+    match node.operation:
+        case "exp" | "expm1" | "tanh":
+            return "flank"
+        case "sin" | "cos":
+            return "turn"
+        case "power" | "arctan":
+            return "zero"
+        case "multiply" if node.operands[0] is node.operands[1]:
+            return "zero"
+    return ""

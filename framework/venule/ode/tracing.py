@@ -50,6 +50,19 @@ class Names:
 _UNCHANGING = Node | Names | int | float | str | FunctionType
 
 
+_study = 0
+
+
+def begin_study() -> None:
+    """Have every system traced afresh when it is next solved, in case what it reads has changed."""
+    global _study
+    _study += 1
+
+
+def current_study() -> int:
+    return _study
+
+
 def trace(function: Callable[..., Any], *arguments: Any) -> Any:
     """What ``function`` returns, as expressions. An error points at the author's own line."""
     try:

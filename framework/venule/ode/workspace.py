@@ -1,55 +1,90 @@
 """Where the kernels and the driver keep each quantity: a row of the workspace, called a slot.
 
-Time inside the solver is the phase, which runs from 0 to 1 over a beat or a time course.
+A workspace is a C-ordered array of (slots, lanes). Each lane solves a parameter set of its own.
 """
 
 from typing import NamedTuple
 
-PHASE = 0
-WANTED = 1  # the step that the error allows
-REACH = 2  # the step that the nearest switch allows
-TOLERANCE = 3
-ACCEPTED = 4
-EVENT = 5
-SPAN = 6  # the length of the beat or time course
-KNOT = 7  # when the driving signals' present straight piece starts
-NEXT_KNOT = 8
-LONGEST = 9  # the longest step of this pass
-STEPS = 10  # tried in this pass
-FIXED_SLOTS = 11
+TIME = 0
+STOP = 1  # the next time to land on: a dose, a knot of the driving signals, or the end
+SPAN = 2  # the length of the beat or time course
+WANTED = 3  # the step that the error allows
+LONGEST = 4  # the longest step of this pass
+TOLERANCE = 5
+DEPTH = 6  # the share of its peak down to which a state's error is held relative to its value
+STEPS_LEFT = 7
+STATUS = 8
+ACCEPTED = 9
+START, LENGTH = 10, 11  # of the last step that was tried
+KNOT = 12  # when the driving signals' present straight piece starts
+ENTERING = 13  # FIRST or LATER until the events' conditions have been read at the start of a pass
+PREEQUILIBRATING = 14
+RESTING = 15  # whether the states are at equilibrium
+OUTSIDE = 16  # the farthest that a root's argument has been below 0, as a share of its peak
+FIXED_SLOTS = 17
 
-# Values of EVENT. Failures are also a row's status; guard k of a system is GUARD + k.
-NONE = 0
+FIRST, LATER = 1, 2
+
+# Values of STATUS. Failures are also a row's status; guard k of a system is GUARD + k.
+RUNNING = 0
 ARRIVED = 1
-UNRESOLVED = 2
-NOT_FINITE = 3
-NOT_PERIODIC = 4
-GUARD = 5
-STATUSES = ("ok", "", "unresolved", "not_finite", "not_periodic")
+AT_REST = 2
+IDLE = 3
+UNRESOLVED = 4
+NOT_FINITE = 5
+NOT_PERIODIC = 6
+NO_EQUILIBRIUM = 7
+NO_ROOT = 8
+BAD_DOSE = 9
+GUARD = 10
+STATUSES = (
+    *("ok", "", "", "", "unresolved", "not_finite", "not_periodic", "no_equilibrium"),
+    *("no_algebraic_solution", "dose_outside_beat"),
+)
 
-NEGLIGIBLE = 1e-14  # an absolute error that is always allowed
+ROUND_OFF = 1e-14  # what a few dozen operations lose, as a share of the size of their terms
+TINY = 1e-290  # below this, a number is about to underflow
 
 
 class Layout(NamedTuple):
-    """The sizes of a system, the first slot of each block, and the kernels' addresses."""
+    """The sizes of a system, the first slot of each block, and the kernels' addresses.
 
+    The blocks from ``state`` to ``noise`` have the states, and then an entry for each signal that
+    is integrated beside them.
+    """
+
+    lanes: int
+    slots: int
     states: int
-    signals: int
-    periodic: bool
+    integrals: int
+    periodic: int
+    preequilibrates: int
 
-    state: int  # the states, then the signals' integrals over the phase
-    scale: int  # what errors in those are relative to: the peaks of the last beat, if any
-    peak: int  # the largest magnitudes of states and signals in this pass, then of the switches
-    transition: int  # d(state block) / d(states at phase 0), by row
-    node: int  # phase, states, rates and signals where the last step started
+    state: int
+    peak: int  # the largest magnitude in this pass
+    expected: int  # the size to judge errors by until the peak reaches it; infinite if unknown
+    noise: int  # the largest round-off error in this pass
     initial: int
+    beat_start: int
     image: int  # the states that start the next beat
-    monodromy: int  # d(image) / d(states at phase 0), by row
-    drive: int  # level and slope of each driving signal
-    parameter: int  # the parameters, then whatever follows from them alone
-    size: int
+    infusion: int  # the rate of each infusion
+    drive: int  # the level and slope of each driving signal
+    parameter: int
 
-    prepare: int = 0  # parameters -> what follows from them, and the initial states
-    step: int = 0
-    observe: int = 0  # phase and states -> node and span
-    close: int = 0  # the end of a beat -> image and monodromy
+    prepare: int  # parameters -> what follows from them, and the initial states
+    enter: int  # after the driver has changed a lane: algebraic equations, events and guards
+    step: int
+    close: int  # the end of a beat -> image
+
+    # What depends on the signals that were asked for.
+    signal: int = 0
+    signal_peak: int = 0
+    signal_noise: int = 0
+    quartic: int = 0  # five coefficients for each measured signal
+    rate_peak: int = 0
+    prepare_signals: int = 0
+    hold: int = 0  # the states -> a step that goes nowhere
+    rest: int = 0  # the states -> RESTING
+    watch: int = 0  # the states -> signal_peak and signal_noise
+    sample: int = 0  # a step and a TIME in it -> signal
+    fit: int = 0  # a step and the STOP that ended it -> quartic

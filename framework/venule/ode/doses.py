@@ -1,0 +1,108 @@
+"""Turn doses into each row's list of what happens when."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from venule.contracts.arrays import Floats, Ints
+from venule.contracts.doses import Dose
+from venule.errors import InputError, require_known
+
+Doses = Sequence[Dose] | Sequence[Sequence[Dose]]
+
+MAX_DOSES = 50_000_000  # in one call, repeats included
+
+# Columns of a schedule's table. A bolus has no INFUSION; an infusion's AMOUNT is its rate, which
+# BEGINS with 1 and ends with −1.
+TIME, STATE, INFUSION, AMOUNT, BEGINS = range(5)
+
+_FIELDS = ("amount", "time", "duration", "every", "count", "lag", "bioavailability")
+
+
+class Schedule(NamedTuple):
+    table: Floats  # sorted by row, and then by time
+    first: Ints  # each row's first line, and the end; or those of the one row that all share
+    infused: tuple[str, ...]
+
+
+NO_DOSES = Schedule(np.empty((0, 5)), np.zeros(2, np.int64), ())
+
+
+def schedule(
+    common: Sequence[Dose], given: Doses, states: Sequence[str], names: Sequence[str], values: Floats
+) -> Schedule:
+    """The ``common`` doses and those ``given``, for the parameter ``values``, a row for each name."""
+    rows = values.shape[1]
+    own: Any = []
+    if all(isinstance(dose, Dose) for dose in given):
+        common = [*common, *given]  # type: ignore[list-item]
+    elif len(own := given) != rows or any(isinstance(doses, Dose) for doses in given):
+        raise InputError(f"doses must be one list of Dose, or a list for each of the {rows} sets")
+    doses = [*common, *(dose for listed in own for dose in listed)]
+    if strays := [dose for dose in doses if not isinstance(dose, Dose)]:
+        raise InputError(f"a dose must be a venule.Dose, not {strays[0]!r}")
+    if not doses:
+        return NO_DOSES
+    require_known("state to dose", dict.fromkeys(dose.state for dose in doses), states)
+
+    fields = np.array(list(map(operator.attrgetter(*_FIELDS), doses)), dtype=object)
+    named = np.frompyfunc(lambda field: isinstance(field, str), 1, 1)(fields).astype(bool)
+    require_known("parameter for a dose", dict.fromkeys(fields[named]), names)
+    rows = rows if own or named.any() else 1
+    counts = [len(listed) for listed in own]
+    which = np.r_[np.tile(np.arange(len(common)), rows), np.arange(len(common), len(doses))]
+    row = np.r_[np.repeat(np.arange(rows), len(common)), np.repeat(np.arange(len(own)), counts)]
+    source = np.full(fields.shape, -1)
+    source[named] = [names.index(name) for name in fields[named]]
+    numbers = np.where(named, np.nan, fields).astype(float)[which]
+    line, column = np.nonzero(source[which] >= 0)
+    numbers[line, column] = values[source[which][line, column], row[line]]
+    _check(doses, which, numbers)
+
+    # Whatever may be an infusion counts as one, so that the compiled code suits any batch.
+    infused = tuple(sorted({dose.state for dose in doses if dose.duration != 0}))
+    state = np.array([states.index(dose.state) for dose in doses])[which]
+    infusion = np.array([infused.index(d.state) if d.duration != 0 else -1 for d in doses])[which]
+    table, row = _expand(numbers, state, infusion, row)
+    order = np.lexsort((table[:, TIME], row))
+    return Schedule(table[order], np.searchsorted(row[order], np.arange(rows + 1)), infused)
+
+
+def _check(doses: Sequence[Dose], which: Ints, numbers: Floats) -> None:
+    _, time, duration, every, count, lag, _ = numbers.T
+    problems = [
+        *((name, ~np.isfinite(v), "a finite number") for name, v in zip(_FIELDS, numbers.T, strict=True)),
+        ("time", time < 0, "0 or later"),
+        ("duration", duration < 0, "0 or more"),
+        ("lag", lag < 0, "0 or more"),
+        ("count", (count < 0) | (count != np.floor(count)), "a whole number, 0 or more"),
+        ("every", (count > 1) & (every <= 0), "above 0, since it is repeated"),
+    ]
+    for name, wrong, remedy in problems:
+        if wrong.any():
+            first = wrong.argmax()
+            raise InputError(
+                f'the dose into "{doses[which[first]].state}" has {name} = '
+                f"{numbers[first, _FIELDS.index(name)]:g}; it must be {remedy}"
+            )
+    if count.sum() > MAX_DOSES:
+        raise InputError(f"there are {count.sum():,.0f} doses, and the limit is {MAX_DOSES:,}")
+
+
+def _expand(numbers: Floats, state: Ints, infusion: Ints, row: Ints) -> tuple[Floats, Ints]:
+    """A line for each repeat, and a second for the end of each infusion."""
+    count = numbers[:, _FIELDS.index("count")].astype(int)
+    line = np.repeat(np.arange(len(count)), count)
+    repeat = np.arange(len(line)) - np.repeat(np.cumsum(count) - count, count)
+    amount, time, duration, every, _, lag, bioavailability = numbers[line].T
+    start = time + repeat * every + lag
+    end = start + duration
+    lasts = end > start
+    size = amount * bioavailability / np.where(lasts, end - start, 1.0)
+    columns = start, state[line], np.where(lasts, infusion[line], -1), size, np.ones(len(line))
+    starts = np.column_stack(columns)
+    ends = starts[lasts]
+    ends[:, TIME], ends[:, BEGINS] = end[lasts], -1
+    return np.concatenate([starts, ends]), np.r_[row[line], row[line][lasts]]
