@@ -1,0 +1,133 @@
+"""CellML's meaning, on small files with closed-form solutions."""
+
+import pickle
+import sys
+
+import numpy as np
+import pytest
+
+import venule as vn
+
+from . import files as f
+from .files import TIMES, assert_close, course, rate, variable
+
+DECAY = f.component(
+    "cell",
+    [variable("t", units="second"), variable("x", 3, "volt"), variable("k", 0.5, "hertz")],
+    (rate("x"), ("times", ("minus", "k"), "x")),
+)
+
+
+def imported(file):
+    inner = f.tag("component", name="outer", component_ref="cell")
+    return f.tag("import", inner, **{"xlink:href": file})
+
+
+@pytest.mark.parametrize("version", ["1.0", "1.1", "2.0"])
+def test_each_version(tmp_path, version):
+    model = pickle.loads(pickle.dumps(f.cellml(tmp_path, DECAY, version=version)))
+    assert [(p.name, p.default, p.unit) for p in model.parameters] == [("cell.k", 0.5, "hertz")]
+    assert (model.signals["cell.x"], model.time_unit) == ("volt", "second")
+    assert_close(course(model, "cell.x", **{"cell.k": 2}), [3 * np.exp(-2 * TIMES)])
+
+
+@pytest.mark.parametrize("version", ["1.1", "2.0"])
+def test_imports_are_found_beside_the_file(tmp_path, version):
+    (tmp_path / "my parts").mkdir()
+    f.write_cellml(tmp_path / "my parts" / "cell.cellml", DECAY, version=version)
+    model = f.cellml(tmp_path, imported("my parts/cell.cellml"), version=version)
+    assert_close(course(model, "outer.x"), [3 * np.exp(-0.5 * TIMES)])
+
+
+def test_connected_variables_answer_in_their_own_units(tmp_path):
+    def shared(name, start, units):
+        return variable(name, start, units, interface="public")
+
+    units = [
+        f.tag("units", f.tag("unit", units=base, prefix="milli", exponent=power), name=name)
+        for name, base, power in (("ms", "second", 1), ("per_ms", "second", -1), ("mV", "volt", 1))
+    ]
+    outer = [shared("t", None, "second"), shared("x", 3, "volt"), shared("k", 0.5, "hertz")]
+    inner = [shared("t", None, "ms"), shared("x", None, "mV"), shared("k", None, "per_ms")]
+    pairs = "".join(f.tag("map_variables", variable_1=name, variable_2=name) for name in "txk")
+    model = f.cellml(
+        tmp_path,
+        *units,
+        f.component("a", [*outer, variable("slope")], ("slope", rate("x"))),
+        f.component("b", inner, (rate("x"), ("times", ("minus", "k"), "x"))),
+        f.tag("connection", pairs, component_1="a", component_2="b"),
+    )
+    volts = 3 * np.exp(-0.5 * TIMES)
+    assert (model.time_unit, model.signals["b.x"]) == ("second", "mV")
+    found = course(model, "a.x", "b.x", "b.t", "a.slope")
+    assert_close(found, [volts, 1000 * volts, 1000 * TIMES, -0.5 * volts])
+
+
+def test_initial_values_and_computed_constants_follow_the_parameters(tmp_path):
+    variables = [variable("t"), variable("x", "x0"), variable("x0", 1), *map(variable, "ab")]
+    equations = (rate("x"), "b"), ("a", 2), ("b", ("times", "a", "x0"))
+    model = f.cellml(tmp_path, f.component("c", variables, *equations))
+    assert {p.name: p.default for p in model.parameters} == {"c.x0": 1, "c.a": 2}
+    assert_close(course(model, "c.x", **{"c.x0": 4, "c.a": 3}), [4 + 12 * TIMES])
+
+
+def test_an_implicit_equation(tmp_path):
+    variables = [variable("t"), variable("x", 1), variable("z"), variable("k", 2)]
+    equations = (rate("x"), 1), (("exp", "z"), ("times", "k", "x"))
+    model = f.cellml(tmp_path, f.component("c", variables, *equations))
+    assert_close(course(model, "c.z"), [np.log(2 + 2 * TIMES)])
+
+
+def test_coupled_equations_with_first_guesses(tmp_path):
+    variables = [variable("t"), variable("x", 1), variable("u", 1), variable("v", 1)]
+    equations = (rate("x"), "v"), (("plus", "u", "v"), "x"), (("minus", "u", ("times", 3, "v")), 0)
+    model = f.cellml(tmp_path, f.component("c", variables, *equations))
+    assert_close(course(model, "c.u"), [0.75 * np.exp(TIMES / 4)])
+
+
+def test_a_rate_that_is_not_alone_on_its_side(tmp_path):
+    variables = [variable("t"), variable("V", 1), variable("C", 2)]
+    model = f.cellml(tmp_path, f.component("c", variables, (("times", "C", rate("V")), "V")))
+    assert_close(course(model, "c.V"), [np.exp(TIMES / 2)])
+
+
+def test_a_reset_is_refused(tmp_path):
+    one = f"""<math {f.MATHML}><cn cellml:units="dimensionless">1</cn></math>"""
+    values = f.tag("test_value", one) + f.tag("reset_value", one)
+    reset = f.tag("reset", values, variable="x", test_variable="t", order=1)
+    cell = f.component("c", [variable("t"), variable("x", 0)], (rate("x"), 1), extra=reset)
+    with pytest.raises(vn.InputError, match='reset in component "c"'):
+        f.cellml(tmp_path, cell)
+
+
+def test_a_reaction_is_refused_in_an_imported_file_too(tmp_path):
+    reacting = DECAY.replace("<math", '<reaction><variable_ref variable="x"/></reaction><math')
+    f.write_cellml(tmp_path / "cell.cellml", reacting, version="1.1")
+    with pytest.raises(vn.InputError, match=r"cell\.cellml: .*<reaction>"):
+        f.cellml(tmp_path, imported("cell.cellml"), version="1.1")
+
+
+@pytest.mark.parametrize(
+    ("element", "word"),
+    [
+        (DECAY.replace("</variable>", "", 1), "line 2"),
+        (DECAY.replace('initial_value="3"', ""), "'x'"),
+        (DECAY.replace("volt", "furlong"), "furlong"),
+        (imported("absent.cellml"), r"absent\.cellml"),
+    ],
+    ids=["xml", "no-initial-value", "units", "import"],
+)
+def test_a_broken_file_gets_the_librarys_message(tmp_path, element, word):
+    with pytest.raises(vn.InputError, match=rf"model\.cellml: .*{word}"):
+        f.cellml(tmp_path, element)
+
+
+def test_a_missing_library_names_its_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "libcellml", None)
+    with pytest.raises(vn.InputError, match=r"venule\[cellml\]"):
+        f.cellml(tmp_path, DECAY)
+
+
+def test_it_keeps_the_contract_of_a_model(tmp_path, cli):
+    checked = cli("check", "cellml", "--set", f"path={f.cellml(tmp_path, DECAY).path}")
+    assert checked.status == 0, checked.out + checked.err
