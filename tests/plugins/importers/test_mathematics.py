@@ -4,7 +4,6 @@ import math
 import pickle
 
 import numpy as np
-import pytest
 
 from . import files as f
 
