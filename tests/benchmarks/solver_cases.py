@@ -167,6 +167,8 @@ def reference(case):
         np.savez(file, values=values[:, np.isin(times, case.times)], peaks=np.abs(values).max(1))
     with np.load(file) as stored:
         values, peaks = stored["values"], stored["peaks"]
-    # A state that stays at 0, like a valve that never opens, picks up the rounding of the others.
-    rounding = np.finfo(float).eps * peaks.max(axis=1, keepdims=True)
-    return Reference(values, np.maximum(peaks, rounding))
+    # A state that stays at 0, like a valve that never opens, picks up the others' rounding. It is
+    # judged against the smallest peak of the rest.
+    moves = peaks > np.finfo(float).eps * peaks.max(axis=1, keepdims=True)
+    smallest = peaks.min(axis=1, keepdims=True, where=moves, initial=np.inf)
+    return Reference(values, np.where(moves, peaks, smallest))

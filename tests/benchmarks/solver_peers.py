@@ -15,7 +15,7 @@ import numpy as np
 
 from . import published
 
-RELATIVE = 10.0 ** np.arange(-2, -11.1, -0.25)
+RELATIVE = 10.0 ** np.arange(-3, -11.1, -0.25)
 ABSOLUTE_SHARES = (1, 1e-2, 1e-4)  # of the relative tolerance times a state's peak
 
 
