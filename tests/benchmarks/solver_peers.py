@@ -5,7 +5,6 @@ out each set's initial values happen once, outside the timing. A peer's absolute
 scaled to each state's typical peak.
 """
 
-import itertools
 import json
 import os
 import time
@@ -15,7 +14,7 @@ import numpy as np
 
 from . import published
 
-RELATIVE = 10.0 ** np.arange(-3, -11.1, -0.25)
+LOOSEST, TIGHTEST = -3, -11  # relative tolerances, as powers of ten
 ABSOLUTE_SHARES = (1, 1e-2, 1e-4)  # of the relative tolerance times a state's peak
 
 
@@ -165,11 +164,8 @@ def tune(peer, reference, accuracy):
     peer.scale(typical(reference.peaks))
     file = peer.case.cache_file(f"tolerance-{accuracy:g}.json")
     if not file.exists():
-        passing = []
-        for share in ABSOLUTE_SHARES:
-            pairs = ((relative, share * relative) for relative in RELATIVE)
-            timed = ((_seconds_if_accurate(peer, p, reference, accuracy), p) for p in pairs)
-            passing += itertools.islice((item for item in timed if item[0] is not None), 1)
+        found = (_loosest(peer, share, reference, accuracy) for share in ABSOLUTE_SHARES)
+        passing = [timed for timed in found if timed]
         assert passing, f"the peer does not reach {accuracy:g} on {peer.case.name}"
         file.write_text(json.dumps(min(passing)[1]))
     tolerances = json.loads(file.read_text())
@@ -177,14 +173,30 @@ def tune(peer, reference, accuracy):
     return tolerances
 
 
-def _seconds_if_accurate(peer, tolerances, reference, accuracy):
-    peer.set_tolerance(*tolerances)
-    start = time.process_time()
+def _loosest(peer, share, reference, accuracy):
+    """The seconds and the tolerances of the first pair that passes, or None.
+
+    The steps are a quarter of a decade, or a whole one while the error is 100 times too large.
+    """
+    power = LOOSEST
+    while power >= TIGHTEST:
+        tolerances = 10.0**power, share * 10.0**power
+        peer.set_tolerance(*tolerances)
+        start = time.process_time()
+        error = _first_excess(peer, reference, accuracy)
+        if error is None:
+            return time.process_time() - start, tolerances
+        power -= 0.25 if error < 100 * accuracy else 1
+    return None
+
+
+def _first_excess(peer, reference, accuracy):
+    """The error of the first set that misses the accuracy, or None."""
     for row, (values, peaks) in enumerate(zip(*reference, strict=True)):
         try:
-            found = peer.run(row, peer.case.times)
+            error = np.max(np.abs(peer.run(row, peer.case.times) - values) / peaks)
         except peer.failure:
-            return None
-        if not (np.abs(found - values) <= accuracy * peaks).all():
-            return None
-    return time.process_time() - start
+            return np.inf
+        if not error <= accuracy:
+            return error
+    return None
