@@ -55,6 +55,9 @@ def trace_system(system: "System", parameters: Sequence[str]) -> Equations:
     driven = Names("state or driving signal", states | _symbols("drive", system.drives))
 
     rates, signals = _rates_and_signals(system, t, driven, p, states)
+    for name, measure in system.measures.items():
+        if measure.signal not in signals:
+            raise InputError(f'measure "{name}": {unknown("signal", measure.signal, signals)}')
     image = dict(states)
     if system.after_beat:
         means = Names("signal", _symbols("mean", signals))

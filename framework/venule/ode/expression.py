@@ -157,6 +157,11 @@ def apply(operation: str, *values: Any) -> Node:
         match operation:
             case "less" | "less_equal" | "equal" if a.operation == b.operation:
                 return as_node(_COMPARISONS[operation](a.value, b.value))
+            case "less" if a.operation == "where" and a.operands[1].operation == "constant":
+                if a.operands[2].operation == "constant":  # a stored condition, read back
+                    yes, no = (apply("less", side, b) for side in a.operands[1:])
+                    if yes.is_constant(1) and no.is_constant(0):
+                        return a.operands[0]
             case "negative":
                 return as_node(0.0 - a.value)
             case "multiply" | "divide" if a.is_constant(0):

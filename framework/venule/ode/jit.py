@@ -6,7 +6,9 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.core import cgutils, imputils
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import intrinsic, lower_getattr_generic, models, register_model
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,6 +21,11 @@ def inner(function: Function) -> Function:
     """
     options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast("Function", numba.njit(error_model="numpy", **options)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a function into its one caller. numba optimises a callee again in each caller."""
+    return cast("Function", numba.njit(inline="always")(function))
 
 
 def _typed_call(_: Any, address: Any, workspace: Any) -> Any:
@@ -36,4 +43,48 @@ def _typed_call(_: Any, address: Any, workspace: Any) -> Any:
     return types.void(address, workspace), generate
 
 
+class _Reference(types.Type):  # type: ignore[misc]
+    """The address of a named tuple. numba would otherwise pass each of its words to each call."""
+
+    def __init__(self, target: Any) -> None:
+        self.target = target
+        super().__init__(f"reference({target})")
+
+    @property
+    def mangling_args(self) -> tuple[str, tuple[()]]:
+        return self.target.instance_class.__name__, ()
+
+
+class _ReferenceModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, reference: _Reference) -> None:
+        pointer = manager.lookup(reference.target).get_value_type().as_pointer()
+        super().__init__(manager, reference, pointer)
+
+
+class _Fields(AttributeTemplate):  # type: ignore[misc]
+    key = _Reference
+
+    def generic_resolve(self, reference: _Reference, name: str) -> Any:
+        return dict(zip(reference.target.fields, reference.target, strict=True)).get(name)
+
+
+def _load_field(context: Any, builder: Any, reference: _Reference, pointer: Any, name: str) -> Any:
+    index = reference.target.fields.index(name)
+    value = builder.load(cgutils.gep_inbounds(builder, pointer, 0, index))
+    return imputils.impl_ret_borrowed(context, builder, reference.target[index], value)
+
+
+def _typed_reference(_: Any, target: Any) -> Any:
+    """In compiled code, a stand-in for a named tuple. It holds while the tuple is kept alive."""
+
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        return cgutils.alloca_once_value(builder, arguments[0])
+
+    return _Reference(target)(target), generate
+
+
+register_model(_Reference)(_ReferenceModel)
+infer_getattr(_Fields)
+lower_getattr_generic(_Reference)(_load_field)
 call: Any = intrinsic(_typed_call)
+reference: Any = intrinsic(_typed_reference)

@@ -23,7 +23,7 @@ class Job(NamedTuple):
     doses: Floats  # what `doses.Schedule` holds
     first_doses: Ints
     table: Floats  # the measures
-    measured: Ints  # the row of each measured signal's peak
+    measured: Ints  # the signals that need quartics
     of_step: Ints  # what `observer.SlotLists` holds
     of_row: Ints
     per_row: Ints
@@ -32,6 +32,7 @@ class Job(NamedTuple):
     accuracy: float
     max_step: float
     max_beats: int
+    tune: Floats
 
     status: Ints
     span: Floats
@@ -46,47 +47,66 @@ Lane = Any
 LANE = np.dtype(
     [
         ("row", "i8"),
-        ("leg", "i8"),
+        ("times", "i8"),  # its row of times
+        ("first_dose", "i8"),
+        ("last_dose", "i8"),
         ("passes", "i8"),  # time courses, or beats apart from those that probe
         ("tolerance", "f8"),
         ("depth", "f8"),
-        ("first_step", "f8"),
+        ("reads", "i8"),  # whether a pass gives outputs, unless it probes
+        ("share", "f8"),  # of each step of the last pass that this one may take; or 0
+        ("difference", "f8"),  # between the last two passes' outputs, over what is allowed
+        # The present pass.
+        ("records", "i8"),  # whether it gives outputs
+        ("leg", "i8"),
         ("steps", "f8"),  # the most that this leg may take
         ("piece", "i8"),  # of the driving signals
         ("dose", "i8"),  # the next
-        ("nodes", "i8"),  # the steps that are kept
-        ("pieces", "i8"),  # those of them within the span
         ("sample", "i8"),  # the next, among the sorted times
-        ("keep_after", "f8"),  # a step that passes this time is kept
-        ("reads", "i8"),  # whether this pass gives outputs
-        ("read_at", "f8"),  # the tolerance of the pass that gave the present outputs, or infinity
-        ("difference", "f8"),  # between the last two passes' outputs, over what is allowed
+        ("keep_after", "f8"),  # a step that passes this time is kept, as a node
+        ("nodes", "i8"),
+        ("pieces", "i8"),  # the nodes within the span
+        ("mesh", "i8"),  # which of the lane's two meshes it writes
+        ("written", "i8"),
+        ("followed", "i8"),  # the step of the other mesh that holds the present time
         # The search for a periodic state.
         ("probe", "f8"),  # the length of this beat's displacement, or 0
         ("coarsest", "f8"),  # the longest displacement behind the present derivatives
+        ("travelled", "f8"),  # since they were taken
         ("rank", "i8"),
+        ("amplification", "f8"),  # the most that a distance may exceed the change over a beat
         ("jumped", "i8"),
         ("trust", "f8"),
-        ("travelled", "f8"),
-        ("amplification", "f8"),
         ("distance", "f8"),
-        ("noise", "f8"),  # the tolerance of the last beat
+        ("noise", "f8"),  # the tolerance of the base beat
         ("wait", "i8"),  # plain beats follow one another until this many
+        ("near", "f8"),
     ]
 )
 
 
 class Memory(NamedTuple):
-    """Arrays with an entry for each lane, and scratch space."""
+    """The workspaces, arrays with an entry for each lane, and scratch space."""
 
+    work: Floats
+    probe: Floats  # a workspace whose lanes hold different steps of one row
     lanes: Any
-    peaks: Floats  # (lanes, 2, rows): the last pass's, in pre-equilibration and after it
-    vectors: Floats  # (lanes, `VECTORS`, rows)
-    infusing: Ints  # (lanes, infusions): how many are running
-    basis: Floats  # (lanes, 2, rank, states): directions V, and (I − M) V
+    nodes: Floats  # (lanes, room, START + `Job.of_step` + quartics)
+    meshes: Floats  # (2 × lanes, room, 2): the start and length of each step of a pass
+    vectors: Floats  # (lanes, VECTORS, states + integrals)
+    infusing: Floats  # (lanes, infusions): how many are running
+    directions: Floats  # (lanes, rank, states): orthonormal, when weighted
+    images: Floats  # the same: I − M times each direction
     matrices: Floats  # (4, rank, rank)
-    scratch: Floats  # (3, rows)
-    results: Floats  # of the measures
+    scratch: Floats
 
 
-START, END, BASE, RESIDUAL, SCALE, WEIGHT, FORESEEN, EVER, MEANS, VECTORS = range(10)
+START, END = 0, 1  # of this pass; the end of a beat is its image
+PEAK_BEFORE, PEAK, MEAN = 2, 3, 4  # of the last pass: in pre-equilibration, and over the span
+SCALE = 5  # what the accuracy is a share of
+EVER = 6  # the largest peak of any beat
+BASE, RESIDUAL = 7, 8  # the start of the beat that is being corrected, and its change
+WEIGHT = 9  # 1 / SCALE when the derivatives were taken
+FORESEEN = 10  # the correction that a jump should leave
+CHANGE = 11
+VECTORS = 12

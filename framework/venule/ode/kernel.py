@@ -60,7 +60,7 @@ class Module:
         ]
         # As variables, the constants are reached from one address and take a double each.
         constants = f"@constants = global [{len(self._constants)} x double] [{table}]"
-        return "\n".join([constants, *declarations, *self._functions])
+        return "\n".join([constants, *declarations, *self._functions, "!0 = !{}"])
 
     def _function(self, name: str, write: Callable[[], None]) -> None:
         outer, self._lines = self._lines, []
@@ -201,7 +201,7 @@ class Module:
         if value == 0:
             return self._literal(value)
         index = self._constants.setdefault(struct.pack(">d", value), len(self._constants))
-        scalar = self._value(f"load double, ptr getelementptr (double, ptr @constants, i64 {index})")
+        scalar = self._value(f"load double, ptr getelementptr (double, ptr @constants, i64 {index}), !invariant.load !0")
         first = self._value(f"insertelement {self._floats} undef, double {scalar}, i32 0")
         everywhere = f"<{self._width} x i32> zeroinitializer"
         return self._value(f"shufflevector {self._floats} {first}, {self._floats} undef, {everywhere}")

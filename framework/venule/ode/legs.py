@@ -2,61 +2,86 @@
 
 import math
 
-from venule.contracts.arrays import Floats
+from numpy import uint64  # an unsigned index needs no test for wrapping round
+
 from venule.ode import doses as ds
 from venule.ode import job as jb
+from venule.ode import passes, shooting
 from venule.ode import workspace as ws
 from venule.ode.jit import call, inner
-from venule.ode.job import Job, Memory
+from venule.ode.job import AGAIN, Job, Memory
 
-import os
-_MOST_STEPS, _MOST_IN_A_BEAT = 2_000_000, 200_000  # the second is also the limit to equilibrium
-_LONGEST = float(os.environ.get("LONGEST",1.5))  # times the fifth root of the tolerance, as a share of the span
-_EXPECTED = float(os.environ.get("EXPECTED",0.1))  # of a state's peak in the last pass
-_LEAST_EXPECTED = 1e-25
+MOST_STEPS = 2_000_000  # in one time course
+MOST_STEPS_TO_SETTLE = 200_000  # in one beat, or on the way to an equilibrium
+_STEPS_A_STOP = 100  # more, for each dose and each sample of a driving signal
+
+# Shares of the span. Round ones could end a step exactly on an equality that never lasts.
+_FIRST_STEP, _FIRST_IN_A_BEAT = math.e / 4000, math.e / 100
+_LONGEST = 2.0  # times the fifth root of the tolerance
+_EXPECTED, _LEAST_EXPECTED = 0.5, 1e-25  # of a state's peak in the last pass
 
 
 @inner
-def start_pass(layout: ws.Layout, job: Job, memory: Memory, work: Floats, k: int) -> None:
-    lane = memory.lanes[k]
+def load(layout: ws.Layout, job: Job, memory: Memory, k: int, row: int) -> None:
+    """Give a lane a new row."""
+    lane, work, vectors = memory.lanes[k], memory.work, memory.vectors
+    for j in range(len(job.values)):
+        work[layout.parameter + j, k] = job.values[j, row]
+    for j in range(len(job.per_row)):
+        work[job.per_row[j], k] = 0.0
+    for i in range(vectors.shape[2]):
+        vectors[k, jb.PEAK_BEFORE, i] = vectors[k, jb.PEAK, i] = vectors[k, jb.EVER, i] = 0.0
+    schedule = min(row, len(job.first_doses) - 2)
+    lane.first_dose, lane.last_dose = job.first_doses[schedule], job.first_doses[schedule + 1]
+    lane.row, lane.times = row, min(row, len(job.times) - 1)
+    lane.passes, lane.reads, lane.share, lane.depth = 0, not layout.periodic, 0.0, 1.0
+    lane.tolerance = max(passes.LOOSEST * job.accuracy, job.tune[0] * layout.periodic)
+    lane.probe, lane.jumped, lane.rank, lane.wait = 0.0, False, 0, 2
+    lane.trust, lane.distance, lane.near = shooting.TRUST, math.inf, job.tune[1]
+
+
+@inner
+def start_pass(layout: ws.Layout, job: Job, memory: Memory, k: int) -> None:
+    """Start from the initial states or, in a later beat, from START."""
+    lane, work, vectors = memory.lanes[k], memory.work, memory.vectors
     lane.passes += not lane.probe
-    lane.nodes, work[ws.OUTSIDE, k] = 0, 0.0
-    if layout.preequilibrates or not lane.passes > 1:
-        _prepare(layout, work, k, layout.preequilibrates)
-    first = not (layout.periodic and lane.passes > 1)
+    lane.records, lane.nodes, work[ws.OUTSIDE, k] = lane.reads and not lane.probe, 0, 0.0
+    lane.leg = jb.BEFORE if layout.preequilibrates else jb.COURSE
+    if layout.preequilibrates or lane.passes == 1:
+        _prepare(layout, memory, k)
     for i in range(layout.states):
-        start = work[layout.initial + i, k] if first else memory.vectors[k, jb.START, i]
-        work[layout.state + i, k] = memory.vectors[k, jb.START, i] = start
-        work[layout.beat_start + i, k] = start
-    start_leg(layout, job, memory, work, k, jb.BEFORE if layout.preequilibrates else jb.COURSE)
+        if not (layout.periodic and lane.passes > 1):
+            vectors[k, jb.START, i] = work[layout.initial + i, k]
+        work[layout.state + i, k] = work[layout.beat_start + i, k] = vectors[k, jb.START, i]
+    _start_leg(layout, job, memory, k)
 
 
 @inner
-def _prepare(layout: ws.Layout, work: Floats, k: int, preequilibrating: int) -> None:
-    work[ws.PREEQUILIBRATING, k] = preequilibrating
-    call(layout.prepare, work)
-    call(layout.prepare_signals, work)
+def _prepare(layout: ws.Layout, memory: Memory, k: int) -> None:
+    memory.work[ws.PREEQUILIBRATING, k] = memory.lanes[k].leg == jb.BEFORE
+    call(layout.prepare, memory.work)
+    call(layout.prepare_signals, memory.work)
 
 
 @inner
-def start_leg(layout: ws.Layout, job: Job, memory: Memory, work: Floats, k: int, leg: int) -> None:
+def _start_leg(layout: ws.Layout, job: Job, memory: Memory, k: int) -> None:
     """Start the clock at 0, from the states that are in the lane."""
-    lane, n = memory.lanes[k], layout.states
-    if leg == jb.COURSE and layout.preequilibrates:
-        _prepare(layout, work, k, 0 * leg)
-    lane.leg, lane.piece, lane.sample = leg, 0, 0
-    lane.dose = job.first_doses[lane.row % (len(job.first_doses) - 1)]
+    lane, work, n = memory.lanes[k], memory.work, layout.states
+    lane.piece = lane.sample = lane.written = lane.followed = 0
+    lane.dose, lane.keep_after = lane.first_dose, -1.0
     for j in range(memory.infusing.shape[1]):
-        memory.infusing[k, j], work[layout.infusion + j, k] = 0, 0.0
-    _set_drives(layout, job, work, k, lane.piece)
+        memory.infusing[k, j] = work[layout.infusion + j, k] = 0.0
+    _set_drives(layout, job, memory, k)
 
     share = max(_EXPECTED * lane.depth, _LEAST_EXPECTED)
     for i in range(n + layout.integrals):
-        start, known = work[layout.state + i, k] if i < n else 0.0, memory.peaks[k, leg, i]
-        expected = share * known
-        if i < n and not layout.periodic and start != 0:
+        start = work[layout.state + i, k] if i < n else 0.0
+        expected = share * memory.vectors[k, jb.PEAK_BEFORE + lane.leg, i]
+        if i >= n + layout.fed_back and not lane.records:
+            expected = math.inf  # nothing reads this signal in this pass
+        elif i < n and start != 0 and not layout.periodic:
             expected = 0.0  # it may be about to grow in proportion to itself
-        elif i < n and start == 0 and known == 0:
+        elif i < n and start == 0 and expected == 0:
             expected = math.inf
         work[layout.state + i, k], work[layout.peak + i, k] = start, abs(start)
         work[layout.expected + i, k] = expected
@@ -64,47 +89,37 @@ def start_leg(layout: ws.Layout, job: Job, memory: Memory, work: Floats, k: int,
     for s in range(len(job.signals)):
         work[layout.signal_peak + s, k] = work[layout.signal_noise + s, k] = 0.0
 
-    work[ws.TIME, k], work[ws.SPAN, k] = 0.0, job.spans[lane.row % len(job.spans)]
+    work[ws.TIME, k], work[ws.SPAN, k] = 0.0, job.spans[min(lane.row, len(job.spans) - 1)]
     work[ws.TOLERANCE, k], work[ws.DEPTH, k] = lane.tolerance, lane.depth
     work[ws.ENTERING, k] = ws.LATER if layout.periodic and lane.passes > 1 else ws.FIRST
     work[ws.STATUS, k] = ws.RUNNING
     call(layout.enter, work)
-    span = job.span[lane.row] if lane.probe else work[ws.SPAN, k]
-    job.span[lane.row], span = span, work[ws.SPAN, k]
-    work[ws.WANTED, k] = lane.first_step * (span or 1.0)
+    span = work[ws.SPAN, k]
+    first = _FIRST_IN_A_BEAT if layout.periodic else _FIRST_STEP
+    follows = lane.records and lane.share and lane.leg == jb.COURSE
+    work[ws.WANTED, k] = (1.0 if follows else first) * (span or 1.0)
     work[ws.LONGEST, k] = min(_LONGEST * lane.tolerance**0.2 * span, job.max_step)
-    _allow_steps(job, memory, work, k, _MOST_IN_A_BEAT if layout.periodic else _MOST_STEPS)
-    lane.keep_after = math.inf
-    if leg == jb.BEFORE:
-        seek_rest(layout, job, memory, work, k)
-    elif lane.reads and not lane.probe:
-        lane.keep_after = -1.0
-    if leg == jb.COURSE and work[ws.STATUS, k] == ws.RUNNING:
-        pass_stop(layout, job, memory, work, k)
+    _open_leg(layout, job, memory, k)
 
 
 @inner
-def _allow_steps(job: Job, memory: Memory, work: Floats, k: int, steps: int) -> None:
-    lane = memory.lanes[k]
-    schedule = lane.row % (len(job.first_doses) - 1)
-    stops = len(job.knots) + job.first_doses[schedule + 1] - job.first_doses[schedule]
-    lane.steps = work[ws.STEPS_LEFT, k] = steps + 100.0 * stops
+def _open_leg(layout: ws.Layout, job: Job, memory: Memory, k: int) -> None:
+    lane, work = memory.lanes[k], memory.work
+    steps = MOST_STEPS_TO_SETTLE if layout.periodic or lane.leg != jb.COURSE else MOST_STEPS
+    steps += _STEPS_A_STOP * (len(job.knots) + lane.last_dose - lane.first_dose)
+    lane.steps = work[ws.STEPS_LEFT, k] = steps
+    if lane.leg != jb.COURSE:
+        work[ws.STOP, k] = work[ws.LONGEST, k] = math.inf
+        for i in range(layout.states):
+            work[layout.rate_peak + i, k] = 0.0
+    if lane.leg != jb.BEFORE and work[ws.STATUS, k] <= ws.ARRIVED:
+        _pass_stop(layout, job, memory, k)
 
 
 @inner
-def seek_rest(layout: ws.Layout, job: Job, memory: Memory, work: Floats, k: int) -> None:
-    """Let a lane run on, with no end in time."""
-    for i in range(layout.states):
-        work[layout.rate_peak + i, k] = 0.0
-    work[ws.STOP, k], work[ws.LONGEST, k] = math.inf, math.inf
-    memory.lanes[k].keep_after = math.inf
-    _allow_steps(job, memory, work, k, _MOST_IN_A_BEAT + 0 * k)
-
-
-@inner
-def _set_drives(layout: ws.Layout, job: Job, work: Floats, k: int, piece: int) -> None:
-    """Put a lane on the straight piece of the driving signals that starts at knot ``piece``."""
-    knots, levels = job.knots, job.levels
+def _set_drives(layout: ws.Layout, job: Job, memory: Memory, k: int) -> None:
+    """Put a lane on its straight piece of the driving signals."""
+    work, knots, levels, piece = memory.work, job.knots, job.levels, memory.lanes[k].piece
     work[ws.KNOT, k] = knots[piece]
     for j in range(len(levels)):
         rise = levels[j, piece + 1] - levels[j, piece]
@@ -113,33 +128,76 @@ def _set_drives(layout: ws.Layout, job: Job, work: Floats, k: int, piece: int) -
 
 
 @inner
-def pass_stop(layout: ws.Layout, job: Job, memory: Memory, work: Floats, k: int) -> None:
+def _pass_stop(layout: ws.Layout, job: Job, memory: Memory, k: int) -> None:
     """Give the doses that are due, and set the next stop. The status is ARRIVED at the end."""
-    lane, time, span = memory.lanes[k], work[ws.TIME, k], work[ws.SPAN, k]
+    lane, work, doses = memory.lanes[k], memory.work, job.doses
+    time, span, first = work[ws.TIME, k], work[ws.SPAN, k], lane.dose
     if job.knots[lane.piece + 1] <= time:
         lane.piece += 1
-        _set_drives(layout, job, work, k, lane.piece)
-    first, last = lane.dose, job.first_doses[lane.row % (len(job.first_doses) - 1) + 1]
-    while lane.dose < last and job.doses[lane.dose, ds.TIME] <= time:
-        dose = job.doses[lane.dose]
-        state, infusion = int(dose[ds.STATE]), int(dose[ds.INFUSION])
+        _set_drives(layout, job, memory, k)
+    while lane.dose < lane.last_dose and doses[lane.dose, ds.TIME] <= time:
+        state, infusion = int(doses[lane.dose, ds.STATE]), int(doses[lane.dose, ds.INFUSION])
+        amount, begins = doses[lane.dose, ds.AMOUNT], doses[lane.dose, ds.BEGINS]
         if infusion < 0:
-            work[layout.state + state, k] += dose[ds.AMOUNT]
+            work[layout.state + state, k] += amount
             size = abs(work[layout.state + state, k])
             work[layout.peak + state, k] = max(work[layout.peak + state, k], size)
         else:
-            memory.infusing[k, infusion] += int(dose[ds.BEGINS])
-            rate = work[layout.infusion + infusion, k] + dose[ds.BEGINS] * dose[ds.AMOUNT]
+            # Counting them ends the last at exactly 0, whatever the rates' round-off.
+            memory.infusing[k, infusion] += begins
+            rate = work[layout.infusion + infusion, k] + begins * amount
             work[layout.infusion + infusion, k] = rate if memory.infusing[k, infusion] else 0.0
         lane.dose += 1
     work[ws.STATUS, k] = ws.RUNNING
     if lane.dose > first:
         call(layout.enter, work)
-    stop = job.knots[lane.piece + 1]
-    if lane.dose < last:
-        stop = min(stop, job.doses[lane.dose, ds.TIME])
+    left = lane.dose < lane.last_dose
+    stop = min(job.knots[lane.piece + 1], doses[lane.dose, ds.TIME] if left else math.inf)
     work[ws.STOP, k] = stop if lane.leg == jb.AFTER else min(stop, span)
     if work[ws.STATUS, k] == ws.RUNNING and lane.leg == jb.COURSE and time >= span:
-        late = layout.periodic and lane.dose < last
-        late = late and job.doses[last - 1, ds.TIME] > span * (1 + 1e-12)
+        late = layout.periodic and left and doses[lane.last_dose - 1, ds.TIME] > span * (1 + 1e-12)
         work[ws.STATUS, k] = ws.BAD_DOSE if late else ws.ARRIVED
+
+
+@inner
+def keep_node(job: Job, memory: Memory, k: int) -> None:
+    """Keep what signals need of a lane's last step."""
+    work, slots, node = memory.work, job.of_step, memory.nodes[k, memory.lanes[k].nodes]
+    node[0] = work[ws.START, k]
+    for j in range(len(slots)):
+        node[uint64(j + 1)] = work[uint64(slots[j]), uint64(k)]
+    memory.lanes[k].nodes += 1
+
+
+@inner
+def go_on(layout: ws.Layout, job: Job, memory: Memory, k: int) -> int:
+    """Go on from a stop or an equilibrium. Return AGAIN, or the status with which the pass ends."""
+    lane, work, vectors = memory.lanes[k], memory.work, memory.vectors
+    if work[ws.STATUS, k] == ws.ARRIVED:
+        _pass_stop(layout, job, memory, k)
+    status = int(work[ws.STATUS, k])
+    if status == ws.RUNNING:
+        return AGAIN
+    job.steps[lane.row] += int(lane.steps - work[ws.STEPS_LEFT, k])
+    if status > ws.AT_REST:
+        endless = work[ws.STEPS_LEFT, k] <= 0 or work[ws.TIME, k] > 1 / ws.TINY
+        return ws.NO_EQUILIBRIUM if endless and lane.leg != jb.COURSE else status
+    for i in range(0 if lane.probe else vectors.shape[2]):
+        vectors[k, jb.PEAK_BEFORE + min(lane.leg, jb.COURSE), i] = work[layout.peak + i, k]
+        if lane.leg == jb.COURSE:
+            vectors[k, jb.MEAN, i] = work[layout.state + i, k] / work[ws.SPAN, k]
+    if lane.leg == jb.BEFORE:
+        lane.leg = jb.COURSE
+        _prepare(layout, memory, k)
+        _start_leg(layout, job, memory, k)
+        return AGAIN
+    if lane.records:
+        call(layout.hold, work)
+        keep_node(job, memory, k)
+    if lane.leg == jb.COURSE:
+        lane.pieces, count = lane.nodes, job.sorted_times.shape[1]
+        if job.rests or (count > 0 and job.sorted_times[lane.times, count - 1] == math.inf):
+            lane.leg = jb.AFTER
+            _open_leg(layout, job, memory, k)
+            return AGAIN
+    return ws.OK

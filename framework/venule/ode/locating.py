@@ -16,7 +16,9 @@ from venule.ode import workspace as ws
 from venule.ode.expression import Node, apply, larger, magnitude, smaller, symbol, where
 from venule.ode.statements import Assign, Slots, Statement, While, each
 
-_OVERSHOOT = 0.5  # of the tolerance, as a share of the step
+_OVERSHOOT = float(__import__("os").environ.get("OVER",.1))  # of the tolerance, as a share of the step
+import os
+_MARGIN = float(os.environ.get("MARGIN",2))
 _FINEST = 1e-20  # of the step; doubles near a time of 0 are far closer than anything needs
 
 
@@ -100,8 +102,10 @@ class Locator:
         root = self.landing - self.latest.each / rise * run
         slack = 1e-13 * self._high
         valid = ((rise < 0) ^ (run < 0)) & (root >= self._low - slack) & (root <= self._high + slack)
+        # A margin that is crossed here must have its say, even if its secant points elsewhere.
+        root = where(valid, root, where(self.latest.each < 0, 0.5 * (self._low + self._high), math.inf))
         return [
-            each(kind, (best, smaller(best, where(valid, root, math.inf))))
+            each(kind, (best, smaller(best, root)))
             for kind, best in zip(self._kinds, self._roots, strict=True)
         ]
 
@@ -111,13 +115,14 @@ class Locator:
         overshoot, root = _OVERSHOOT * symbol(ws.TOLERANCE) * h, smaller(timed, other)
         run = magnitude(time - self._previous)
         # The secant method's error is about the product of its last two.
-        error = magnitude(other - time) * smaller(magnitude(other - self._previous), other - start)
-        converged = (other < timed) & (error <= overshoot * (other - start))
+        earlier_error = smaller(1.0, magnitude(other - self._previous) / (other - start))
+        error = _MARGIN * magnitude(other - time) * earlier_error
+        converged = (other < timed) & (error <= overshoot)
         enough = where(self._exact, _FINEST * h, overshoot)
         closed = (high - low <= enough) | (apply("next_above", low) >= high)
         clear = ~self._bracketed & (root == math.inf)
         done = converged | closed | clear
-        past = larger(other + overshoot, apply("next_above", other))
+        past = larger(other + larger(error, 1e-4 * overshoot), apply("next_above", other))
         found = where(converged, smaller(past, timed, high), where(self._bracketed, high, end))
         # Margins that are equal at neighbouring doubles give no secant, so creep on from there.
         guess = where(root < math.inf, root, where(run < 1e-9 * h, time, 0.5 * (low + high)))

@@ -18,6 +18,7 @@ Moment = str | float | None
 
 # Columns of the table that compiled code reads, and its kinds of measure.
 KIND, SIGNAL, SIGN, LEVEL, LAST, OR_EDGE, AFTER, AFTER_TIME, BEFORE, BEFORE_TIME = range(10)
+ROW = 10  # the state or integral that holds the signal's peak
 MEAN, EXTREME, TIME_OF_EXTREME, CROSSING, VALUE = range(5)
 
 
@@ -79,15 +80,14 @@ Measure = Mean | Maximum | Minimum | Crossing | Value
 
 
 def tabulate(
-    measures: Mapping[str, Measure], measured: Sequence[str], signals: Sequence[str]
+    measures: Mapping[str, Measure], traced: Sequence[str], rows: Mapping[str, int]
 ) -> Floats:
-    """A row of numbers for each measure, with its signal's place among those ``measured``."""
-    table = np.zeros((len(measures), BEFORE_TIME + 1))
+    """A row of numbers for each measure, with its signal's place among those that are ``traced``."""
+    table = np.zeros((len(measures), ROW + 1))
     earlier: list[str] = []
     for row, (name, measure) in zip(table, measures.items(), strict=True):
-        if measure.signal not in signals:
-            raise InputError(f'measure "{name}": {unknown("signal", measure.signal, signals)}')
-        row[SIGNAL] = measured.index(measure.signal)
+        row[ROW] = rows[measure.signal]
+        row[SIGNAL] = -1 if isinstance(measure, Mean) else traced.index(measure.signal)
         after: Moment = None
         before: Moment = None
         match measure:

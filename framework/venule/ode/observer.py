@@ -43,7 +43,9 @@ class Observer:
         of_step = set(inputs_of(within)) - program.steady - {ws.TIME, ws.START}
         outside = excursion([program.exact.signals[name] for name in signals], slots)
         deepest = symbol(ws.OUTSIDE), larger(symbol(ws.OUTSIDE), outside.depth)
-        watch = self._watch(named[: len(signals)], peaks, noises)
+        # The step keeps a plain state's peak, so it needs watching only at the end.
+        watched = [*self._watch(named[: len(signals)], peaks, noises), *outside.peaks, deepest]
+        moving = any(signal.operands for signal in named[: len(signals)])
 
         module = Module(slots, program.steady, program.width, program.groups)
         module.define("sample", [Assign(*values.taking(within))])
@@ -51,8 +53,8 @@ class Observer:
         module.define("measured", [Assign(*measured.taking(within[len(signals) :]))])
         of_row |= module.reads
         module.define("fit", _fit(measured, quartics))
-        module.define("hold", [self._hold(of_step)])
-        module.define("watch", [Assign(*watch, *outside.peaks, deepest)])
+        module.define("watch", [Assign(*watched)])
+        module.define("hold", [Call("watch"), self._hold(of_step)])
         module.define("rest", [self._rest(rate_peaks)] if rests else [])
         self._code = code = MachineCode(module.finish())
 
@@ -67,16 +69,19 @@ class Observer:
             quartic=quartics.first,
             rate_peak=rate_peaks.first,
             prepare_signals=code.address("prepare"),
-            **{name: code.address(name) for name in ("hold", "watch", "rest", "sample", "fit")},
+            **{name: code.address(name) for name in ("hold", "rest", "sample", "fit")},
+            watch=code.address("watch") if moving else 0,
         )
 
     def _watch(self, signals: list[Node], peaks: Vector, noises: Vector) -> list[tuple[Node, Any]]:
         states, noise = self._program.states.values(), self._program.stepper.control.noise
         uncertain = {y.value: magnitude(y) + noise[i] / ws.ROUND_OFF for i, y in enumerate(states)}
         sizes = [ws.ROUND_OFF * size for size in term_sizes(signals, uncertain)]
+        kept = dict(zip(map(id, states), self._program.stepper.control.peak, strict=False))
+        values = [kept.get(id(signal), magnitude(signal)) for signal in signals]
         return [
             (slot, larger(slot, where(value < math.inf, value, 0.0)))
-            for slot, value in zip((*peaks, *noises), (*map(magnitude, signals), *sizes), strict=True)
+            for slot, value in zip((*peaks, *noises), (*values, *sizes), strict=True)
         ]
 
     def _hold(self, kept: set[int]) -> Assign:

@@ -8,129 +8,137 @@ import math
 
 from numpy import uint64  # an unsigned index needs no test for wrapping round
 
-from venule.contracts.arrays import Floats
 from venule.ode import job as jb
 from venule.ode import measures as ms
 from venule.ode import workspace as ws
 from venule.ode.jit import call, inner
 from venule.ode.job import Job, Memory
-from venule.ode.reading import Curve, last_before, measure, within_beat
+from venule.ode.reading import measure, node_at, within_beat
 
-_TIED = 0.01  # of the accuracy: a later peak must be this much higher to count as the highest
 _FLAT = 1e-3  # of the accuracy: a top that is level to within this has no one time
 
 
 @inner
-def read(
-    layout: ws.Layout, job: Job, memory: Memory, work: Floats, probe: Floats, nodes: Floats, k: int
-) -> float:
-    """Return the largest change from the outputs that were there, over what is allowed.
+def compare(layout: ws.Layout, job: Job, memory: Memory, k: int) -> int:
+    """Set END, and the lane's ``difference`` from the last pass: NaN if that is no check on it."""
+    lane, work, vectors = memory.lanes[k], memory.work, memory.vectors
+    difference = 0.0
+    if lane.records:
+        job.span[lane.row] = work[ws.SPAN, k]
+        for j in range(len(job.of_row)):
+            slot = uint64(job.of_row[j])
+            for other in range(layout.lanes):
+                memory.probe[slot, uint64(other)] = work[slot, k]
+        difference = _sample(layout, job, memory, k)
+        if len(job.table):
+            lost = difference + _fit(layout, job, memory, k)
+            difference = max(difference, _measure(layout, job, memory, k)) + 0 * lost
+    if layout.periodic:
+        call(layout.close, work)
 
-    It is NaN if an output is not finite.
-    """
-    for slot in job.of_row:
-        for lane in range(layout.lanes):
-            probe[slot, lane] = work[slot, k]
-    kept = nodes[k, : memory.lanes[k].nodes]
-    samples = _sample(layout, job, work, probe, kept, memory.lanes[k].row, k)
-    if not len(job.table) or math.isnan(samples):
-        return samples
-    if not _fit(layout, job, probe, kept, memory.lanes[k].pieces):
-        return math.nan
-    return max(samples, _measure(layout, job, memory, work, kept, k))
+    total = 0 * difference  # NaN if anything is not finite
+    for i in range(layout.states):
+        end = work[(layout.image if layout.periodic else layout.state) + i, k]
+        if not lane.probe:
+            peak = max(work[layout.peak + i, k], abs(end))
+            vectors[k, jb.SCALE, i] = peak + (work[layout.noise + i, k] + ws.TINY) / job.accuracy
+        if lane.share and not layout.periodic:
+            change = abs(end - vectors[k, jb.END, i]) / vectors[k, jb.SCALE, i]
+            difference = max(difference, change / job.accuracy)
+        vectors[k, jb.END, i], total = end, total + 0 * end
+    if not lane.probe:
+        for i in range(vectors.shape[2] if layout.periodic else 0):
+            vectors[k, jb.EVER, i] = max(vectors[k, jb.EVER, i], work[layout.peak + i, k])
+        lane.difference = difference if lane.share else math.nan
+    # The peak that a root's argument is set against is known only after a first pass.
+    outside = lane.records and lane.share and work[ws.OUTSIDE, k] > job.accuracy
+    lane.share = 0.0
+    return ws.OK if total == 0 and not outside else ws.NOT_FINITE
 
 
 @inner
-def _sample(
-    layout: ws.Layout, job: Job, work: Floats, probe: Floats, nodes: Floats, row: int, k: int
-) -> float:
-    times, span, slots, starts = job.times[row % len(job.times)], job.span[row], job.of_step, nodes[:, 0]
-    changes, node = work[layout.signal : layout.signal + len(job.signals), k], 0
-    peaks, total = work[layout.signal_peak :, k], 0.0
-    for s in range(len(changes)):
+def _present(job: Job, memory: Memory, k: int, node: int, lane: int) -> None:
+    """Put one of a row's nodes in a lane of the probe."""
+    source, probe, slots = memory.nodes[k, node], memory.probe, job.of_step
+    probe[ws.START, lane] = source[0]
+    for j in range(len(slots)):
+        probe[uint64(slots[j]), uint64(lane)] = source[uint64(j + 1)]
+
+
+@inner
+def _sample(layout: ws.Layout, job: Job, memory: Memory, k: int) -> float:
+    """Return the samples' largest change over what is allowed, or NaN if one is not finite."""
+    lane, work, probe, nodes = memory.lanes[k], memory.work, memory.probe, memory.nodes
+    changes, signals, count = memory.scratch[0], job.signals, job.times.shape[1]
+    span, node, total, worst = work[ws.SPAN, k], 0, 0.0, 0.0
+    for s in range(len(signals)):
         changes[s] = 0.0
-    for first in range(0, len(times), layout.lanes):
-        used = min(layout.lanes, len(times) - first)
-        for lane in range(used):
-            time = times[first + lane]
+    for first in range(0, count, layout.lanes):
+        used = min(layout.lanes, count - first)
+        for j in range(used):
+            time = job.times[lane.times, first + j]
             if layout.periodic:
                 time = time * span if job.by_phase else within_beat(time, span)
-            node += node + 1 < len(starts) and starts[node + 1] <= time
-            if time < starts[node] or (node + 1 < len(starts) and starts[node + 1] <= time):
-                node = last_before(starts, time)
-            source = nodes[node]
-            probe[ws.START, lane] = source[0]
-            probe[ws.TIME, lane] = time if time < math.inf else source[0]
-            for j in range(len(slots)):
-                probe[uint64(slots[j]), lane] = source[uint64(j + 1)]
+            node += node + 1 < lane.nodes and nodes[k, node + 1, 0] <= time
+            if time < nodes[k, node, 0] or (node + 1 < lane.nodes and nodes[k, node + 1, 0] <= time):
+                node = node_at(memory, k, lane.nodes, time)
+            _present(job, memory, k, node, j)
+            probe[ws.TIME, j] = time if time < math.inf else nodes[k, node, 0]
         call(layout.sample, probe)
-        for s in range(len(changes)):
-            found, stored = probe[layout.signal + s], job.signals[s, row, first:]
-            change, peak = changes[s], peaks[s]
-            for lane in range(used):
-                value = found[lane]
-                change, peak = max(change, abs(value - stored[lane])), max(peak, abs(value))
-                stored[lane], total = value, total + 0 * value
-            changes[s], peaks[s] = change, peak
-    worst = 0.0
-    for s in range(len(changes)):
-        allowed = job.accuracy * peaks[s] + work[layout.signal_noise + s, k] + ws.TINY
-        worst = max(worst, changes[s] / allowed)
-    return worst + total
+        for s in range(len(signals)):
+            found, stored = probe[layout.signal + s], signals[s, lane.row]
+            change, peak = changes[s], work[layout.signal_peak + s, k]
+            for j in range(used):
+                value, place = found[uint64(j)], uint64(first + j)
+                change, peak = max(change, abs(value - stored[place])), max(peak, abs(value))
+                stored[place], total = value, total + 0 * value
+            changes[s], work[layout.signal_peak + s, k] = change, peak
+    for s in range(len(signals)):
+        allowed = job.accuracy * work[layout.signal_peak + s, k] + work[layout.signal_noise + s, k]
+        worst = max(worst, changes[s] / (allowed + ws.TINY))
+    return min(worst, 1 / ws.TINY) + total
 
 
 @inner
-def _fit(layout: ws.Layout, job: Job, probe: Floats, nodes: Floats, pieces: int) -> bool:
-    """Put the measured signals' quartics at the end of each node. Return whether they are finite."""
-    slots, count, total = job.of_step, 5 * len(job.measured), 0.0
-    for first in range(0, len(nodes), layout.lanes):
-        used = min(layout.lanes, len(nodes) - first)
-        for lane in range(used):
-            node = first + lane
-            source = nodes[node]
-            probe[ws.START, lane] = source[0]
-            probe[ws.STOP, lane] = nodes[node + 1 if node + 1 < pieces else node, 0]
-            for j in range(len(slots)):
-                probe[uint64(slots[j]), lane] = source[uint64(j + 1)]
+def _fit(layout: ws.Layout, job: Job, memory: Memory, k: int) -> float:
+    """Put the measured signals' quartics at the end of each node. Return 0, or else NaN."""
+    lane, probe, nodes = memory.lanes[k], memory.probe, memory.nodes
+    column, total = 1 + len(job.of_step), 0.0
+    for first in range(0, lane.nodes if len(job.measured) else 0, layout.lanes):
+        used = min(layout.lanes, lane.nodes - first)
+        for j in range(used):
+            _present(job, memory, k, first + j, j)
+            probe[ws.STOP, j] = nodes[k, first + j + (first + j + 1 < lane.pieces), 0]
         call(layout.fit, probe)
-        for lane in range(used):
-            target = nodes[first + lane, 1 + len(slots) :]
-            for j in range(count):
-                target[j] = probe[uint64(layout.quartic + j), lane]
-            for j in range(4, count, 5):
-                total += 0 * target[j]
-    return total == 0
+        for j in range(used):
+            target = nodes[k, first + j]
+            for c in range(5 * len(job.measured)):
+                target[uint64(column + c)] = probe[uint64(layout.quartic + c), uint64(j)]
+            for s in range(len(job.measured)):
+                total += 0 * target[uint64(column + 5 * s + 4)]
+    return total
 
 
 @inner
-def _measure(
-    layout: ws.Layout, job: Job, memory: Memory, work: Floats, nodes: Floats, k: int
-) -> float:
-    lane, results, worst = memory.lanes[k], memory.results, 0.0
-    stored, span = job.measures[lane.row], job.span[lane.row]
-    for m in range(len(job.table)):
-        rule = job.table[m]
-        signal = int(rule[ms.SIGNAL])
-        row, column = job.measured[signal], 1 + len(job.of_step) + 5 * signal
-        peak = work[layout.peak + row, k]
-        if rule[ms.KIND] == ms.MEAN:
-            results[m] = memory.vectors[k, jb.MEANS, row]
-        elif rule[ms.AFTER_TIME] == math.inf and rule[ms.KIND] == ms.VALUE:
-            results[m] = nodes[-1, column]
+def _measure(layout: ws.Layout, job: Job, memory: Memory, k: int) -> float:
+    """Return the measures' largest change over what is allowed."""
+    lane, work, table, results = memory.lanes[k], memory.work, job.table, memory.scratch[0]
+    span, worst = work[ws.SPAN, k], 0.0
+    for m in range(len(table)):
+        kind, row = table[m, ms.KIND], int(table[m, ms.ROW])
+        peak, stored = work[layout.peak + row, k], job.measures[lane.row, m]
+        if kind == ms.MEAN:
+            results[m] = memory.vectors[k, jb.MEAN, row]
         else:
-            pieces = nodes[: lane.pieces]
-            precision, tie = 0.1 * math.sqrt(job.accuracy), _TIED * job.accuracy * peak
-            curve = Curve(pieces[:, 0], pieces[:, column : column + 5], precision, tie)
-            results[m] = measure(curve, rule, results, layout.periodic)
-
-        change = abs(results[m] - stored[m])
+            results[m] = measure(layout, job, memory, k, m, peak)
+        change = abs(results[m] - stored)
         allowed = job.accuracy * max(peak, abs(results[m])) + work[layout.noise + row, k] + ws.TINY
-        if rule[ms.KIND] == ms.TIME_OF_EXTREME or rule[ms.KIND] == ms.CROSSING:
+        if kind == ms.TIME_OF_EXTREME or kind == ms.CROSSING:
             allowed = job.accuracy * span
-            change = min(change, span - change) if layout.periodic else change
+            change = min(change, abs(span - change)) if layout.periodic else change
         if math.isnan(change):
-            change = 0.0 if math.isnan(results[m]) == math.isnan(stored[m]) else 10 * allowed
-        if rule[ms.KIND] != ms.TIME_OF_EXTREME or lane.tolerance > _FLAT * job.accuracy:
+            change = 0.0 if math.isnan(results[m]) == math.isnan(stored) else 10 * allowed
+        if kind != ms.TIME_OF_EXTREME or lane.tolerance > _FLAT * job.accuracy:
             worst = max(worst, change / allowed)
-        stored[m] = results[m]
-    return worst
+        job.measures[lane.row, m] = results[m]
+    return min(worst, 1 / ws.TINY)

@@ -1,44 +1,47 @@
 """Control the error of the answer, not only that of a step.
 
-A pass is one whole time course, or one beat. A row is done when a pass agrees with one at a much
-looser tolerance, at every sample and measure and in the final states. The looser pass is then
-about as good as was asked for, and the answer is the tighter one.
+A pass is one whole time course, or one beat. A row is done when a pass that halves each step of
+the one before agrees with it within the accuracy, at every sample and measure and in the final
+states. That difference estimates the error of the coarser pass (Richardson's method; Hairer,
+Nørsett and Wanner, Solving Ordinary Differential Equations I, section II.12). The answer is the
+finer one, which is about 32 times better, so it has room for the estimate to be wrong.
 """
-
-import math
 
 from venule.ode import workspace as ws
 from venule.ode.jit import inner
 from venule.ode.job import AGAIN, Lane
 
-import os
-LOOSEST = float(os.environ.get("LOOSEST",3.0))  # times the accuracy: the tolerance of the first pass that gives outputs
-RATIO = float(os.environ.get("RATIO",10.0))  # between the tolerances of two passes that are compared
-TIGHTEST = 1e-13
-FIRST_DEPTH = float(os.environ.get("DEPTH",1.0))
+LOOSEST = 3.0  # times the accuracy: the tolerance of the first pass that gives outputs
+
+_TIGHTEST = 1e-13
+_MOST_PASSES = 10
 _GROSS = 300.0  # a difference this large means that something was lost, not just blurred
 
 
 @inner
 def tighten(lane: Lane, factor: float) -> None:
-    """Lower the tolerance, and hold the error of small states relative further down."""
-    lane.tolerance = max(lane.tolerance / factor, TIGHTEST)
+    lane.tolerance = max(lane.tolerance / factor, _TIGHTEST)
+
+
+@inner
+def split_steps(lane: Lane, split: float) -> None:
+    """Have the next pass divide each step of the last, which makes it split^5 times as accurate."""
+    if lane.difference > 1:  # small states may matter, so hold their errors relative further down
+        lane.depth = ws.TINY if lane.difference > _GROSS else max(1e-3 * lane.depth, ws.TINY)
+    lane.share, lane.mesh = 1 / split, 1 - lane.mesh
+    tighten(lane, split**4)  # which those steps meet, so that the tolerance seldom cuts them again
 
 
 @inner
 def after_course(lane: Lane) -> int:
-    """Return a status, or AGAIN with the next pass's tolerance set."""
+    """Return a status, or AGAIN with the next pass set up."""
     if lane.difference <= 1:
-        return ws.RUNNING
-    if lane.tolerance < 3 * TIGHTEST:
+        return ws.OK
+    if lane.passes >= _MOST_PASSES or (lane.tolerance <= _TIGHTEST and lane.difference > 32):
         return ws.UNRESOLVED
-    if math.isnan(lane.difference):  # there was nothing to compare with
-        tighten(lane, RATIO)
-        return AGAIN
-    gross = lane.difference > _GROSS or lane.passes > 3
-    lane.depth = ws.TINY if gross else lane.depth / RATIO
-    # This pass is about RATIO times better than that difference. Aim for one that is good enough.
-    tighten(lane, max(RATIO, min(lane.difference / RATIO * 3, _GROSS)))
+    # Aim for a pass that the one after it will confirm.
+    split = min((lane.difference / 16) ** 0.2, 3.0) if lane.difference > 16 * 32 else 2.0
+    split_steps(lane, split)
     return AGAIN
 
 
@@ -47,6 +50,6 @@ def after_failure(lane: Lane, status: int) -> int:
     """Return the status, or AGAIN if a loose tolerance may be to blame."""
     if lane.depth <= ws.TINY:
         return status
-    lane.depth, lane.read_at = ws.TINY, math.inf
-    tighten(lane, RATIO)
+    lane.depth, lane.share = ws.TINY, 0.0
+    tighten(lane, 32.0)
     return AGAIN

@@ -34,8 +34,8 @@ if TYPE_CHECKING:
 class Program:
     """A system compiled for these parameters, with an infusion into each of the ``infused`` states.
 
-    ``equations`` are placed in the workspace. ``measured`` gives, for each signal that a measure
-    reads, the row that holds its peak: its integral's, unless it is a plain state.
+    ``equations`` are placed in the workspace. ``measured`` are the signals whose whole course some
+    measure reads.
     """
 
     def __init__(
@@ -45,15 +45,14 @@ class Program:
         names, n = list(traced.initial), len(traced.initial)
         self.algebraic = len(system.algebraic)
         self.statuses = [*ws.STATUSES, *traced.guards]
-        measured = list(dict.fromkeys(measure.signal for measure in system.measures.values()))
-        self.table = tabulate(system.measures, measured, list(traced.signals))
-        integrated = _integrated(system, traced, measured)
-        self.measured = {
-            name: n + integrated.index(name)
-            if name in integrated
-            else names.index(traced.signals[name].value[1])
-            for name in measured
-        }
+        fed_back = [name for kind, name in inputs_of(traced.image.values()) if kind == "mean"]
+        integrated = list(dict.fromkeys([*fed_back, *_integrated(system, traced)]))
+        measures = system.measures.values()
+        self.measured = list(dict.fromkeys(m.signal for m in measures if not isinstance(m, Mean)))
+        rows = {name: row for row, name in enumerate(integrated, n)}
+        for name in set(self.measured) - set(integrated):
+            rows[name] = names.index(traced.signals[name].value[1])
+        self.table = tabulate(system.measures, self.measured, rows)
 
         self.y = y = slots.vector(n + len(integrated))
         self.states = dict(zip(names, y, strict=False))
@@ -114,6 +113,7 @@ class Program:
             slots=slots.used,
             states=n,
             integrals=len(integrated),
+            fed_back=len(fed_back),
             periodic=int(bool(span)),
             preequilibrates=int(bool(system.preequilibration)),
             state=y.first,
@@ -174,13 +174,14 @@ class Program:
         return [new - wrapped(y, new - old, roots, moving) for y, new, old in images]
 
 
-def _integrated(system: "System", traced: Equations, measured: Sequence[str]) -> list[str]:
-    """The signals to integrate: for their means, and so that the steps resolve them."""
-    means = [name for kind, name in inputs_of(traced.image.values()) if kind == "mean"]
-    means += [m.signal for m in system.measures.values() if isinstance(m, Mean)]
+def _integrated(system: "System", traced: Equations) -> list[str]:
+    """The measured signals to integrate: for their means, and so that the steps resolve them."""
     states = {id(symbol(("state", name))) for name in traced.initial}
-    derived = [name for name in measured if id(traced.signals[name]) not in states]
-    return list(dict.fromkeys([*means, *derived]))
+    return [
+        measure.signal
+        for measure in system.measures.values()
+        if isinstance(measure, Mean) or id(traced.signals[measure.signal]) not in states
+    ]
 
 
 def _located(condition: Node) -> Node:

@@ -1,31 +1,28 @@
-"""Read measures off one finished row, whose signals are a quartic over each step."""
+"""Read measures off one finished row, whose signals are a quartic over each step.
+
+A piece runs from one node to the next, and the last holds the final values.
+"""
 
 import math
-from typing import NamedTuple
 
-from venule.contracts.arrays import Floats
 from venule.ode import measures as ms
+from venule.ode import workspace as ws
 from venule.ode.jit import inner
+from venule.ode.job import Job, Memory
 
-_PARTS = 6  # of a step, in each of which a slope is taken to change sign once at most
+_PARTS = 6  # of a piece, in each of which a slope is taken to change sign once at most
+_TIED = 0.01  # of the accuracy: a later peak must be this much higher to count as the highest
 
-
-class Curve(NamedTuple):
-    """A signal. Piece k runs from ``starts[k]`` to the next, and the last is its final value."""
-
-    starts: Floats
-    quartics: Floats  # (pieces, 5), in powers of the share of the piece
-    precision: float  # of a share
-    tie: float
+_Quartic = tuple[float, float, float, float, float]  # in powers of the share of the piece
 
 
 @inner
-def last_before(values: Floats, target: float) -> int:
-    """The place of the last of some sorted values that is not above ``target``."""
-    low, high = 0, len(values)
+def node_at(memory: Memory, k: int, count: int, time: float) -> int:
+    """The last of a lane's first ``count`` nodes that does not start after a time."""
+    low, high = 0, count
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (middle, high) if values[middle] <= target else (low, middle)
+        low, high = (middle, high) if memory.nodes[k, middle, 0] <= time else (low, middle)
     return low
 
 
@@ -36,103 +33,102 @@ def within_beat(time: float, span: float) -> float:
 
 
 @inner
-def _value(c: Floats, u: float) -> float:
-    return float(c[0] + u * (c[1] + u * (c[2] + u * (c[3] + u * c[4]))))
+def _quartic(memory: Memory, k: int, node: int, column: int) -> _Quartic:
+    c = memory.nodes[k, node]
+    return c[column], c[column + 1], c[column + 2], c[column + 3], c[column + 4]
 
 
 @inner
-def _slope(c: Floats, u: float) -> float:
-    return float(c[1] + u * (2 * c[2] + u * (3 * c[3] + u * 4 * c[4])))
+def _value(c: _Quartic, u: float) -> float:
+    return c[0] + u * (c[1] + u * (c[2] + u * (c[3] + u * c[4])))
 
 
 @inner
-def _root(c: Floats, level: float, low: float, high: float, precision: float) -> float:
-    """Where a quartic passes a level between two shares or, if the level is NaN, where it turns."""
-    turns = math.isnan(level)
-    at_low = _slope(c, low) if turns else _value(c, low) - level
-    at_high = _slope(c, high) if turns else _value(c, high) - level
+def _root(c: _Quartic, low: float, high: float, precision: float) -> float:
+    """Where a quartic changes sign between two shares: bisection, and then a straight line."""
+    at_low, at_high = _value(c, low), _value(c, high)
     while high - low > precision:
         middle = 0.5 * (low + high)
-        found = _slope(c, middle) if turns else _value(c, middle) - level
+        found = _value(c, middle)
         if (found > 0) == (at_low > 0):
             low, at_low = middle, found
         else:
             high, at_high = middle, found
-    return low + (high - low) * at_low / (at_low - at_high)
+    return low + (high - low) * at_low / (at_low - at_high) if at_low != at_high else low
 
 
 @inner
-def _next_turn(c: Floats, low: float, high: float, precision: float) -> float:
+def _next_turn(c: _Quartic, low: float, high: float, precision: float) -> float:
     """The end of the stretch from ``low`` over which a quartic is monotonic."""
-    if abs(c[1]) >= 2 * abs(c[2]) + 3 * abs(c[3]) + 4 * abs(c[4]):
+    slope = c[1], 2 * c[2], 3 * c[3], 4 * c[4], 0.0
+    if abs(slope[0]) >= abs(slope[1]) + abs(slope[2]) + abs(slope[3]):
         return high
     left = low + precision
-    rising = _slope(c, left) > 0
+    rising = _value(slope, left) > 0
     while left < high:
         right = min(left + 1 / _PARTS, high)
-        if (_slope(c, right) > 0) != rising:
-            return _root(c, math.nan, left, right, precision)
+        if (_value(slope, right) > 0) != rising:
+            return _root(slope, left, right, precision)
         left = right
     return high
 
 
 @inner
-def _search(
-    curve: Curve, rule: Floats, low: float, high: float, best: float, when: float
-) -> tuple[float, float]:
-    """Carry an extreme and its time, or a crossing's time, on through a stretch of time."""
-    starts, sign, level = curve.starts, rule[ms.SIGN], rule[ms.LEVEL]
-    crossing, previous, dipped = rule[ms.KIND] == ms.CROSSING, math.nan, True
-    for k in range(last_before(starts, low), last_before(starts, high) + 1):
-        c, length = curve.quartics[k], starts[min(k + 1, len(starts) - 1)] - starts[k]
-        u = before = (low - starts[k]) / length if low > starts[k] and length > 0 else 0.0
-        last = 1.0 if high >= starts[k] + length else (high - starts[k]) / length
-        swing = abs(c[1]) + abs(c[2]) + abs(c[3]) + abs(c[4])
-        remote = abs(c[0] - level) > swing if crossing else sign * c[0] + swing < best
-        while True:  # through the piece's start, turning points and end
-            value = _value(c, u)
-            if not crossing:
-                if sign * value > best + (curve.tie if dipped else 0.0):
-                    best, when, dipped = sign * value, starts[k] + u * length, False
-                dipped |= sign * value < best - curve.tie
-            elif (previous <= level < value) if sign > 0 else (value <= level < previous):
-                if rule[ms.LAST] or math.isnan(when):
-                    share = _root(c, level, before, u, curve.precision) if u > before else u
-                    when = starts[k] + share * length
-            if u >= last:
-                break
-            previous, before = value, u
-            u = last if remote else _next_turn(c, u, last, curve.precision)
-        previous = value
-    return best, when
-
-
-@inner
-def _moment(rule: Floats, column: int, results: Floats, span: float, periodic: int) -> float:
-    time = rule[column + 1] if rule[column] < 0 else results[int(rule[column])]
+def _moment(layout: ws.Layout, memory: Memory, span: float, earlier: float, time: float) -> float:
+    """A time within the span, given as such or as the number of an ``earlier`` measure."""
+    time = time if earlier < 0 else memory.scratch[0, int(earlier)]
     if time == math.inf:
         return span
-    return within_beat(time, span) if periodic or time <= span * (1 + 1e-12) and time >= 0 else math.nan
+    inside = layout.periodic or 0 <= time <= span * (1 + 1e-12)
+    return within_beat(time, span) if inside else math.nan
 
 
 @inner
-def measure(curve: Curve, rule: Floats, results: Floats, periodic: int) -> float:
-    """An extreme, a crossing or a value. ``results`` holds those of the earlier measures."""
-    starts, span = curve.starts, curve.starts[-1]
-    low = _moment(rule, ms.AFTER, results, span, periodic)
-    high = _moment(rule, ms.BEFORE, results, span, periodic)
-    if not (low <= high or (periodic and low > high)):
+def measure(layout: ws.Layout, job: Job, memory: Memory, k: int, m: int, peak: float) -> float:
+    """Measure m: an extreme, a crossing or a value. The earlier ones are in the scratch space."""
+    rule, nodes, pieces = job.table[m], memory.nodes, memory.lanes[k].pieces
+    kind, sign, level, span = rule[ms.KIND], rule[ms.SIGN], rule[ms.LEVEL], nodes[k, pieces - 1, 0]
+    column = 1 + len(job.of_step) + 5 * int(rule[ms.SIGNAL])
+    if kind == ms.VALUE and rule[ms.AFTER_TIME] == math.inf:
+        return float(nodes[k, memory.lanes[k].nodes - 1, column])
+    low = _moment(layout, memory, span, rule[ms.AFTER], rule[ms.AFTER_TIME])
+    high = _moment(layout, memory, span, rule[ms.BEFORE], rule[ms.BEFORE_TIME])
+    wraps = layout.periodic > 0 and low > high  # a stretch may run through the end of the beat
+    if not (low <= high or wraps):
         return math.nan
-    if rule[ms.KIND] == ms.VALUE:
-        k = last_before(starts, low)
-        share = (low - starts[k]) / (starts[k + 1] - starts[k]) if k + 1 < len(starts) else 0.0
-        return _value(curve.quartics[k], share)
-    best, when, wraps = -math.inf, math.nan, low > high
-    for part in range(1 + wraps):  # a stretch may run through the end of the beat
-        start, stop = (low, high) if not wraps else (0.0, high) if part else (low, span)
-        best, when = _search(curve, rule, start, stop, best, when)
-    if rule[ms.KIND] == ms.EXTREME:
-        return float(rule[ms.SIGN] * best)
+
+    precision, tie = 0.1 * math.sqrt(job.accuracy), _TIED * job.accuracy * peak
+    best, when, previous, dipped = -math.inf, math.nan, math.nan, True
+    first, final = node_at(memory, k, pieces, low), node_at(memory, k, pieces, high)
+    count = final - first + 1 + wraps * pieces
+    for j in range(count):
+        node = first + j - pieces * (first + j >= pieces)
+        c, start = _quartic(memory, k, node, column), nodes[k, node, 0]
+        length = nodes[k, min(node + 1, pieces - 1), 0] - start
+        u = before = (low - start) / length if j == 0 and length > 0 else 0.0
+        end = (high - start) / length if j == count - 1 and length > 0 else 1.0
+        if kind == ms.VALUE:
+            return _value(c, u)
+        swing = abs(c[1]) + abs(c[2]) + abs(c[3]) + abs(c[4])
+        remote = abs(c[0] - level) > swing if kind == ms.CROSSING else sign * c[0] + swing < best
+        previous = math.nan if node == 0 else previous
+        while True:  # through the piece's start, turning points and end
+            value = _value(c, u)
+            if kind != ms.CROSSING:
+                if sign * value > best + (tie if dipped else 0.0):
+                    best, when, dipped = sign * value, start + u * length, False
+                dipped |= sign * value < best - tie
+            elif (previous <= level < value) if sign > 0 else (value <= level < previous):
+                shifted = c[0] - level, c[1], c[2], c[3], c[4]
+                when = start + _root(shifted, before, u, precision) * length
+                if not rule[ms.LAST]:
+                    return float(when)
+            previous, before = value, u
+            if u >= end:
+                break
+            u = end if remote else _next_turn(c, u, end, precision)
+    if kind == ms.EXTREME:
+        return float(sign * best)
     if math.isnan(when) and rule[ms.OR_EDGE]:
         return low if rule[ms.LAST] else high
     return when

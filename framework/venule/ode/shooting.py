@@ -14,9 +14,9 @@ import math
 from venule.contracts.arrays import Floats
 from venule.ode import job as jb
 from venule.ode import workspace as ws
-from venule.ode.jit import inner
+from venule.ode.jit import inlined, inner
 from venule.ode.job import AGAIN, Lane, Memory
-from venule.ode.passes import LOOSEST, RATIO, after_failure, tighten
+from venule.ode.passes import LOOSEST, split_steps, tighten
 
 import os
 MOST_DIRECTIONS = 100
@@ -43,7 +43,7 @@ def _dot(a: Floats, b: Floats, n: int) -> float:
 @inner
 def _project(memory: Memory, k: int, rank: int) -> float:
     """Put V (I − M) Vᵀ and its inverse in the first two matrices. Return the largest entry."""
-    directions, images = memory.basis[k, 0], memory.basis[k, 1]
+    directions, images = memory.directions[k], memory.images[k]
     projected, inverse, left = memory.matrices[0], memory.matrices[1], memory.matrices[2]
     for i in range(rank):
         for j in range(rank):
@@ -94,7 +94,7 @@ def _is_stable(matrices: Floats, rank: int, factor: float) -> bool:
 def _correct(memory: Memory, k: int, rank: int, residual: Floats) -> float:
     """Put Newton's correction in scratch 0, and in scratch 1 what the directions leave of the
     residual, both weighted. Return the length of that remainder."""
-    directions, images, weight = memory.basis[k, 0], memory.basis[k, 1], memory.vectors[k, jb.WEIGHT]
+    directions, images, weight = memory.directions[k], memory.images[k], memory.vectors[k, jb.WEIGHT]
     correction, remainder, along = memory.scratch[0], memory.scratch[1], memory.scratch[2]
     n = directions.shape[1]
     for i in range(n):
@@ -118,8 +118,8 @@ def _correct(memory: Memory, k: int, rank: int, residual: Floats) -> float:
 def _displace(memory: Memory, k: int, length: float) -> int:
     """Start a beat from the base, moved along the newest direction."""
     lane, vectors = memory.lanes[k], memory.vectors[k]
-    for i in range(memory.basis.shape[3]):
-        shift = length * memory.basis[k, 0, lane.rank, i] / vectors[jb.WEIGHT, i]
+    for i in range(memory.images.shape[2]):
+        shift = length * memory.directions[k, lane.rank, i] / vectors[jb.WEIGHT, i]
         vectors[jb.START, i] = vectors[jb.BASE, i] + shift
     lane.probe = length
     return AGAIN
@@ -129,7 +129,7 @@ def _displace(memory: Memory, k: int, length: float) -> int:
 def _plain(memory: Memory, k: int) -> int:
     """Start a beat where the base beat ended, and forget the derivatives."""
     lane, vectors = memory.lanes[k], memory.vectors[k]
-    for i in range(memory.basis.shape[3]):
+    for i in range(memory.images.shape[2]):
         vectors[jb.START, i] = vectors[jb.BASE, i] + vectors[jb.RESIDUAL, i]
     lane.probe, lane.jumped, lane.rank, lane.reads = 0.0, False, 0, False
     return AGAIN
@@ -139,8 +139,8 @@ def _plain(memory: Memory, k: int) -> int:
 def _jump_holds(memory: Memory, k: int) -> bool:
     """Set the beat after a jump against what was foreseen, and learn from it."""
     lane, vectors = memory.lanes[k], memory.vectors[k]
-    directions, images, weight = memory.basis[k, 0], memory.basis[k, 1], vectors[jb.WEIGHT]
-    step, change, n = memory.scratch[0], vectors[jb.MEANS], directions.shape[1]
+    directions, images, weight = memory.directions[k], memory.images[k], vectors[jb.WEIGHT]
+    step, change, n = memory.scratch[0], vectors[jb.CHANGE], directions.shape[1]
     for i in range(n):
         change[i] = vectors[jb.END, i] - vectors[jb.START, i]
     _project(memory, k, lane.rank)
@@ -174,15 +174,15 @@ def _jump_holds(memory: Memory, k: int) -> bool:
     return True
 
 
-@inner
+@inlined
 def after_beat(memory: Memory, k: int, accuracy: float) -> int:
     """Return a status, or AGAIN with the next beat set up. END holds this beat's image."""
-    lane, vectors, n = memory.lanes[k], memory.vectors[k], memory.basis.shape[3]
+    lane, vectors, n = memory.lanes[k], memory.vectors[k], memory.images.shape[2]
     base, residual, weight = vectors[jb.BASE], vectors[jb.RESIDUAL], vectors[jb.WEIGHT]
     if lane.probe:
         for i in range(n):
             change = vectors[jb.END, i] - vectors[jb.START, i] - residual[i]
-            memory.basis[k, 1, lane.rank, i] = -change * weight[i] / lane.probe
+            memory.images[k, lane.rank, i] = -change * weight[i] / lane.probe
         lane.coarsest = max(lane.coarsest, math.sqrt(lane.tolerance))
         lane.rank += 1
     else:
@@ -193,7 +193,7 @@ def after_beat(memory: Memory, k: int, accuracy: float) -> int:
             base[i], residual[i] = vectors[jb.START, i], vectors[jb.END, i] - vectors[jb.START, i]
             change = max(change, abs(residual[i]) / vectors[jb.SCALE, i])
         if lane.rank == 0:
-            if lane.passes < lane.wait or (change > _NEAR and lane.passes < _MOST_PLAIN):
+            if lane.passes < lane.wait or (change > lane.near and lane.passes < _MOST_PLAIN):
                 return _plain(memory, k)
             lane.travelled = lane.coarsest = 0.0
             for i in range(n):
@@ -207,7 +207,7 @@ def after_beat(memory: Memory, k: int, accuracy: float) -> int:
 @inner
 def _decide(memory: Memory, k: int, accuracy: float) -> int:
     """From the base beat and the derivatives so far: displace, jump, beat plainly, or finish."""
-    lane, vectors, n = memory.lanes[k], memory.vectors[k], memory.basis.shape[3]
+    lane, vectors, n = memory.lanes[k], memory.vectors[k], memory.images.shape[2]
     residual, weight = vectors[jb.RESIDUAL], vectors[jb.WEIGHT]
     lane.amplification = _project(memory, k, lane.rank)
     unexplained = _correct(memory, k, lane.rank, residual)
@@ -219,10 +219,10 @@ def _decide(memory: Memory, k: int, accuracy: float) -> int:
     # What no direction explains may belong to a disturbance that hardly shrinks at all.
     enough = max(_SLOWEST * accuracy, 1e-13, 0.0 if confirmed else 1e-3 * change)
     if unexplained > enough and lane.rank < n:
-        if lane.rank == memory.basis.shape[2]:
+        if lane.rank == memory.images.shape[1]:
             return _plain(memory, k)
         for i in range(n):
-            memory.basis[k, 0, lane.rank, i] = memory.scratch[1, i] / unexplained
+            memory.directions[k, lane.rank, i] = memory.scratch[1, i] / unexplained
         return _displace(memory, k, math.sqrt(lane.tolerance))
 
     # A difference is good to about its own length, and only near where it was taken. That must
@@ -244,7 +244,7 @@ def _decide(memory: Memory, k: int, accuracy: float) -> int:
         lane.wait = lane.passes + 3
         return _plain(memory, k)
     if confirmed:
-        return ws.RUNNING
+        return ws.OK
     _jump(memory, k)
     _plan(lane, distance, accuracy)
     return AGAIN
@@ -254,7 +254,7 @@ def _decide(memory: Memory, k: int, accuracy: float) -> int:
 def _jump(memory: Memory, k: int) -> None:
     """Start a beat from the corrected states, or as near them as is trusted."""
     lane, vectors, correction = memory.lanes[k], memory.vectors[k], memory.scratch[0]
-    residual, weight, n = vectors[jb.RESIDUAL], vectors[jb.WEIGHT], memory.basis.shape[3]
+    residual, weight, n = vectors[jb.RESIDUAL], vectors[jb.WEIGHT], memory.images.shape[2]
     beyond = 0.0
     for i in range(n):
         beyond = max(beyond, abs(correction[i] - residual[i] * weight[i]))
@@ -270,9 +270,7 @@ def _jump(memory: Memory, k: int) -> None:
 def _plan(lane: Lane, distance: float, accuracy: float) -> None:
     """Choose the next beat's tolerance, and whether it gives outputs."""
     if lane.reads and distance <= 2 * accuracy:
-        if lane.difference > 1:
-            lane.depth /= RATIO
-        tighten(lane, RATIO)
+        split_steps(lane, 2.0)
     else:
         # A distance that has stopped shrinking may be the steps' own error.
         stalled = lane.distance / 2 < distance < 10 * lane.tolerance * lane.amplification
@@ -283,13 +281,10 @@ def _plan(lane: Lane, distance: float, accuracy: float) -> None:
 
 
 @inner
-def after_lost_beat(memory: Memory, k: int, status: int) -> int:
-    """Return the status, or AGAIN if a displacement, a jump or the tolerance may be to blame."""
+def after_lost_beat(memory: Memory, k: int) -> int:
+    """Go back on a displacement or a jump whose beat has failed."""
     lane = memory.lanes[k]
     if lane.probe and abs(lane.probe) > 0.01 * math.sqrt(lane.tolerance):
         return _displace(memory, k, -0.2 * lane.probe)
-    if lane.probe or lane.jumped:
-        lane.trust /= 4
-        lane.wait = lane.passes + 2
-        return _plain(memory, k)
-    return after_failure(lane, status)
+    lane.trust, lane.wait, lane.share = lane.trust / 4, lane.passes + 2, 0.0
+    return _plain(memory, k)

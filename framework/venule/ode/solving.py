@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from venule.ode.system import System
 
 GRID_POINTS = 201
+import os
+TUNE=np.array([float(os.environ.get(k,v)) for k,v in dict(COARSE=1e-3,NEAR=.15).items()])
 
 _GRID = np.linspace(0, 1, GRID_POINTS)[None]
 _NO_KNOTS, _NO_LEVELS = np.array([0.0, math.inf]), np.empty((0, 2))
@@ -114,7 +116,7 @@ def solve(
         rests=rests,
         accuracy=float(accuracy),
         max_step=float(system.max_step or math.inf),
-        max_beats=int(max_beats),
+        max_beats=int(max_beats), tune=TUNE,
         status=np.empty(rows, np.int64),
         span=np.empty(rows),
         steps=np.zeros(rows, np.int64),
@@ -166,7 +168,7 @@ def _compile(
                 program,
                 Observer(program, signals, rests),
                 np.array(program.statuses, dtype=object),
-                np.array(list(program.measured.values()), np.int64),
+                np.arange(len(program.measured)),
             )
         return traced.kernels[key]
 

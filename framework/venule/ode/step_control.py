@@ -8,7 +8,7 @@ a growing mode, however small.
 import functools
 import math
 import operator
-from collections.abc import Collection
+from collections.abc import Sequence
 from typing import Any, final
 
 import numpy as np
@@ -17,15 +17,17 @@ from venule.ode import workspace as ws
 from venule.ode.expression import Node, any_of, larger, magnitude, smaller, symbol, where
 from venule.ode.linear import Factors
 from venule.ode.rosenbrock import Rodas
-from venule.ode.statements import Assign, Slots, Statement, each
+from venule.ode.statements import Assign, Call, Slots, Statement, each
 
 # Rodas5P's estimate for y′ = λy, as a share of y. It stays below the first for any decay, but
 # passes it once a step is long enough to damp an oscillation. Below the second, y keeps its sign.
 _UNDAMPED, _KEEPS_SIGN = 0.15, 0.02
 _FAINT = 1e-3  # of its peak: too small a state for its growth to show in the error
+_BORN = 30.0  # a state that grows this much in one step was as good as 0
+_RADIANS = 3.0  # of a sine in one step
 _NOISE = 100  # what the round-off of one step may add up to
 _REFUSED = 30.0  # the squared error that stands for a step which loses a mode
-_SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.85, 0.1, 6.0
+_SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.9, 0.1, 6.0
 
 
 @final
@@ -38,44 +40,72 @@ class Control:
     def __init__(self, slots: Slots, rows: int, states: int) -> None:
         self._states, self._integrals = range(states), range(states, rows)
         self.peak, self.expected, self.noise = (slots.vector(rows) for _ in range(3))
-        # At the start of the step: the rate, the size of its terms, and its slope by its state.
-        self.rate, self.size, self.stiffness = (slots.vector(rows) for _ in range(3))
-        self.squared_error = slots.one()
-        self._lost, self._estimate, self._motion, self._churn = slots.vector(4)
+        self._rate, self._round_off, self._spread = (slots.vector(rows) for _ in range(3))
+        self.squared_error, self._lost, self._estimate, self._motion, self._churn = slots.vector(5)
 
-    def judge(self, step: Rodas, factors: Factors, signed: Collection[int]) -> list[Statement]:
+    def at_start(
+        self,
+        rates: Sequence[Any],
+        sizes: Sequence[Node],
+        responses: Sequence[Node],
+        pace: Node,
+    ) -> list[tuple[Node, Any]]:
+        """The assignments that start a step, and that leave the rates' round-off to be solved for.
+
+        ``sizes`` are those of the rates' terms. A state moves by its entry in ``responses`` for a
+        unit error in its own rate. ``pace`` is that of the fastest sine.
+        """
+        errors = [ws.ROUND_OFF * size for size in sizes]
+        own = [error * response for error, response in zip(errors, responses, strict=False)]
+        return [
+            (self.squared_error, (symbol(ws.LENGTH) * pace * (1 / _RADIANS)) ** 10),
+            *self._rate.taking(rates),
+            *self._round_off.taking([*own, *errors[len(own) :]]),
+            *self._spread.taking(errors),
+        ]
+
+    def judge(self, step: Rodas, factors: Factors, signed: Sequence[int]) -> list[Statement]:
         """Set ``squared_error`` and ACCEPTED. The ``signed`` states must not change sign falsely."""
-        sums = self.squared_error, self._estimate, self._motion, self._churn
-        flips = any_of(self._flips(step, i) for i in signed)
-        start = Assign(*((s, 0.0) for s in sums), (self._lost, self._grows(step, factors) | flips))
+        squared_error, rows = self.squared_error, range(self._integrals.stop)
+        start = Assign(
+            (squared_error, squared_error + larger(0.0, *(self._sign_error(step, i) for i in signed)) ** 2),
+            (self._lost, self._grows(step, factors)),
+            *((slot, 0.0) for slot in (self._estimate, self._motion, self._churn)),
+        )
         # The same test as for one state, of a system that barely moves about some other level.
-        floor = ws.ROUND_OFF * _NOISE * (1 + self._churn)
+        floor = _NOISE * (ws.ROUND_OFF / symbol(ws.TOLERANCE) + self._churn)
         lost = self._lost | (self._estimate > _UNDAMPED * self._motion + floor)
-        error = where(lost, larger(self.squared_error, _REFUSED), self.squared_error)
+        error = where(lost, larger(squared_error, _REFUSED), squared_error)
         accepted = (error <= 1) & (symbol(ws.STATUS) == ws.RUNNING)
-        end = Assign((self.squared_error, error), (symbol(ws.ACCEPTED), accepted))
-        return [start, self._of_states(step), self._of_integrals(step), end]
+        return [
+            each(rows, (self._spread.each, step.right.each), (step.right.each, self._spread.each)),
+            Call("solve"),
+            start,
+            self._of_states(step),
+            self._of_integrals(step),
+            Assign((squared_error, error), (symbol(ws.ACCEPTED), accepted)),
+        ]
 
     def next_length(self) -> Any:
         """The step that the error allows, by the elementary controller."""
-        factor = _SAFETY * self.squared_error**-0.1
+        root = np.sqrt(np.sqrt(np.sqrt(self.squared_error)))
+        # About error^(−1/5), but cheaper. A refused step often has a lower order, so it shrinks more.
+        factor = where(symbol(ws.ACCEPTED), _SAFETY * np.sqrt(np.sqrt(root)), float(__import__("os").environ.get("REJ",.75))) / root
         return symbol(ws.LENGTH) * smaller(larger(_LEAST_FACTOR, factor), _MOST_FACTOR)
 
     def keeping(self, y: Node) -> list[tuple[Node, Any]]:
         """The assignments that record each state's peak and noise, given its new value."""
-        noise = where(symbol(ws.ACCEPTED), _NOISE * self.size.each, 0.0)
+        noise = where(symbol(ws.ACCEPTED), _NOISE * self._round_off.each, 0.0)
         return [
             (self.peak.each, larger(self.peak.each, magnitude(y))),
             (self.noise.each, larger(self.noise.each, noise)),
         ]
 
-    def _flips(self, step: Rodas, i: int) -> Any:
-        """Whether a state decays too fast for the step, which could then change its sign."""
-        decays = np.sign(step.origin[i]) * self.rate[i] < 0
-        noise = _NOISE * ws.ROUND_OFF * self.size[i] * symbol(ws.LENGTH)
-        noise = noise / (1 + symbol(ws.LENGTH) * self.stiffness[i])
-        allowed = _KEEPS_SIGN * _reached(step, i) + noise + ws.TINY
-        return decays & (magnitude(step.error[i]) > allowed)
+    def _sign_error(self, step: Rodas, i: int) -> Node:
+        """An error that passes 1 where a decay is too fast for the step to keep its sign."""
+        decays = np.sign(step.origin[i]) * self._rate[i] < 0
+        allowed = _KEEPS_SIGN * _reached(step, i) + _NOISE * self._round_off[i] + ws.TINY
+        return where(decays & (self.peak[i] >= self.expected[i]) | decays & (self.expected[i] == math.inf), magnitude(step.error[i]) / allowed, 0.0)
 
     def _grows(self, step: Rodas, factors: Factors) -> Node:
         """Whether a mode grows too fast for the step, which an L-stable method would damp.
@@ -97,36 +127,39 @@ class Control:
         peak, expected, estimate = self.peak.each, self.expected.each, magnitude(step.error.each)
         reached, change = _reached(step), magnitude(step.change.each)
         # A state that starts at 0 rises like a power of the time, to which no step is accurate in
-        # proportion. A first pass leaves it alone while it accelerates, and so learns its size.
-        accelerates = (reached > peak) & (change > h * magnitude(self.rate.each))
-        young = (peak < expected) & ((expected < math.inf) | accelerates)
-        scale = larger(reached, symbol(ws.DEPTH) * peak, where(young, expected, 0.0))
-        churn = self.size.each * h
-        noise = ws.ROUND_OFF * churn / (1 + h * self.stiffness.each)
-        weight = 1 / (tolerance * scale + noise + ws.TINY)
-        lost = ~young & (estimate > _UNDAMPED * reached + _NOISE * noise + ws.TINY)
-        errors = (estimate * weight) ** 2 + (step.right.each * weight) ** 2
-        relative = tolerance * weight
+        # proportion. Until a first pass has shown its size, that power is followed a little way on.
+        power = change * (step.end * step.over_h) / (reached + ws.TINY)
+        foreseen = where(reached > _BORN * peak, math.inf, reached * ((1 + 0.5 * power) ** 2) ** 2)
+        young = (peak < expected) & ((expected < math.inf) | (reached > peak))
+        size = where(young, where(expected < math.inf, expected, foreseen), 0.0)
+        scale = larger(reached, symbol(ws.DEPTH) * peak, size)
+        # It may also be nothing but the round-off of the states that feed it.
+        spread = magnitude(step.right.each)
+        noise = larger(self._round_off.each, where(expected > 0, spread, 0.0)) + ws.TINY
+        grows = ~young & (reached > magnitude(step.origin.each))
+        allowed = smaller(tolerance * scale, where(grows, _KEEPS_SIGN * reached, math.inf))
+        weight = 1 / (allowed + noise)
+        lost = ~young & (estimate > _UNDAMPED * reached + _NOISE * noise)
+        errors = (estimate * weight) ** 2 + (self._spread.each * weight) ** 2
         moved = larger(change, 0.25 * magnitude(step.bends[0].each))
         return each(
             self._states,
             (self.squared_error, self.squared_error + errors),
             (self._lost, self._lost | lost),
-            (self._estimate, larger(self._estimate, estimate * relative)),
-            (self._motion, larger(self._motion, moved * relative)),
-            (self._churn, larger(self._churn, churn * relative)),
-            (self.size.each, noise),
+            (self._estimate, larger(self._estimate, estimate * weight)),
+            (self._motion, larger(self._motion, moved * weight)),
+            (self._churn, larger(self._churn, spread * weight)),
+            (self._round_off.each, noise),
         )
 
     def _of_integrals(self, step: Rodas) -> Statement:
-        h = symbol(ws.LENGTH)
-        peak = larger(self.peak.each, magnitude(self.rate.each))
+        h, noise = symbol(ws.LENGTH), self._round_off.each
+        peak = larger(self.peak.each, magnitude(self._rate.each))
         scale = larger(peak, magnitude(step.change.each) * step.over_h, self.expected.each)
-        noise = ws.ROUND_OFF * self.size.each
         # Against the span, a mean would be right; against the step, so would an extreme.
         length = np.sqrt(h) * np.sqrt(larger(h, symbol(ws.SPAN)))
         weight = 1 / ((symbol(ws.TOLERANCE) * scale + noise) * length + ws.TINY)
-        errors = (step.error.each * weight) ** 2 + (step.right.each * weight) ** 2
+        errors = (step.error.each * weight) ** 2 + (self._spread.each * weight) ** 2
         return each(
             self._integrals,
             (self.squared_error, self.squared_error + errors),

@@ -1,5 +1,6 @@
 """The step kernel: try a step in each lane, judge it, cut it at a switch, and choose the next."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, final
 
@@ -10,6 +11,7 @@ from venule.ode.derivative import derivative, jacobian
 from venule.ode.expression import (
     Node,
     apply,
+    inputs_of,
     larger,
     magnitude,
     smaller,
@@ -65,21 +67,19 @@ class Stepper:
     def functions(self, *at_start: tuple[Node, Any]) -> dict[str, list[Statement]]:
         """The statements of "step" and of what it calls, apart from "settle", which ends it."""
         method, locator = self.method, self._locator
-        signed = {y.value - self._y.first for y in self._states if y.value in self.switches.signed}
-        signed |= {
-            node.operands[0].value - self._y.first
-            for node in walk(self._rates)
-            if node.operation == "log" and any(node.operands[0] is y for y in self._states)
-        }
+        # A switch, a root or a logarithm may treat a state very differently just below 0.
+        touchy = [n for n in walk(self._rates) if n.operation in ("log", "sqrt", "power")]
+        read = set(inputs_of([*self.switches.others, *(n.operands[0] for n in touchy)]))
+        signed = [i for i, y in enumerate(self._states) if y.value in read][:]
+        signed = [i for i in signed if i >= self._algebraic]
         step = [
             self._length(),
             Assign(*self._linearise(), *at_start),
             *self._factors.finish,
-            Assign(*locator.at_start.taking(self._margins)),
             *method.stages(),
             locator.keep_end(),
             *method.dense_output(),
-            *self.control.judge(method, self._factors, sorted(signed)),
+            *self.control.judge(method, self._factors, signed),
             *locator.search(self.within_step(self._margins, locator.landing), method.end),
             *self._advance(),
             Call("settle"),
@@ -98,9 +98,8 @@ class Stepper:
         # An algebraic variable's residual is no rate, and it is never a clock.
         rates = [*self._states[: self._algebraic], *rates[self._algebraic :]]
         reach = self.switches.reach(self._states, rates)
-        wanted = symbol(ws.WANTED)
-        wanted = where(time + _STRETCH * wanted >= stop, _STRETCH * wanted, wanted)
-        free = time + smaller(wanted, symbol(ws.LONGEST), reach)
+        wanted = smaller(symbol(ws.WANTED), symbol(ws.LONGEST))
+        free = time + smaller(where(time + _STRETCH * wanted >= stop, math.inf, wanted), reach)
         end = larger(smaller(free, stop), apply("next_above", time))
         return Assign(
             (self.method.end, end),
@@ -110,20 +109,18 @@ class Stepper:
         )
 
     def _linearise(self) -> list[tuple[Node, Any]]:
-        control, rows = self.control, self._jacobian.rows
-        sizes = term_sizes(self._rates)
-        stiffness = [magnitude(row.get(i, 0.0)) for i, row in enumerate(rows[: len(self._states)])]
-        for i in range(self._algebraic):  # a residual moves its variable at once, whatever the step
-            slope = larger(stiffness[i], ws.TINY)
-            sizes[i] = where(stiffness[i] > 0, sizes[i] / slope, 0.0) * self.method.over_h
-            stiffness[i] = magnitude(0.0)
+        method, count = self.method, self._algebraic
+        slopes = [magnitude(row.get(i, 0.0)) for i, row in enumerate(self._jacobian.rows)]
+        responses = [where(slope > 0, 1 / slope, 0.0) for slope in slopes[:count]]
+        responses += [1 / (method.over_h + slope) for slope in slopes[count : len(self._states)]]
+        locks = {slot.value: value for slot, value in self.switches.locking}
+        rates = [*[0.0] * count, *self._rates[count:]]
         return [
             *self.switches.locking,
-            *self.method.first_stage(self._rates, self._by_time),
+            *self._locator.at_start.taking(substitute(self._margins, locks)),
+            *method.first_stage(self._rates, self._by_time),
             *self._factors.factor,
-            *control.rate.taking([0.0] * self._algebraic + list(self._rates[self._algebraic :])),
-            *control.size.taking(sizes),
-            *control.stiffness.taking(stiffness),
+            *self.control.at_start(rates, term_sizes(self._rates), responses, self.switches.pace()),
         ]
 
     def _stage(self) -> Assign:
@@ -149,7 +146,7 @@ class Stepper:
         # A step that a stop or a pulse shortened says little about the smooth stretch after it.
         allowed = where((allowed > h) & (h < 0.9 * wanted), larger(allowed, wanted), allowed)
         allowed = where(accepted & (share < _STALLED), 0.5 * h, allowed)
-        shortest = larger(apply("next_above", time) - time, 1e10 * ws.TINY)
+        shortest = larger(1e-15 * time, 1e10 * ws.TINY)
         stuck = (~accepted & (h <= shortest)) | (left <= 1) | (time > 1 / ws.TINY)
         failure = where(np.isnan(control.squared_error), ws.NOT_FINITE, ws.UNRESOLVED)
         arrives = accepted & (landing >= symbol(ws.STOP))

@@ -21,6 +21,7 @@ from venule.ode.expression import (
     as_node,
     dependents,
     fold,
+    larger,
     magnitude,
     rebuild,
     smaller,
@@ -33,6 +34,7 @@ from venule.ode.statements import Slots
 
 _COMPARISONS, _FLOORS = ("less", "less_equal"), ("floor", "floor_divide")
 _EXTREMES = ("maximum", "minimum")
+_PAST = 1e-6  # a step that ended exactly on such a point could meet an equality that never lasts
 _FLANK = 3.0  # beyond this argument, a bell or a sigmoid is too flat for its approach to show
 
 
@@ -41,8 +43,7 @@ class Switches:
     """The switches of some expressions of TIME and the ``moving`` states.
 
     ``locking`` holds the assignments that start a step. ``timed`` holds the margins that depend on
-    the time alone, and ``others`` the rest. ``signed`` holds the slots of the states that are
-    compared with 0.
+    the time alone, and ``others`` the rest.
     """
 
     def __init__(self, slots: Slots, roots: Sequence[Node], moving: Sequence[Node]) -> None:
@@ -54,7 +55,6 @@ class Switches:
         self.locking: list[tuple[Node, Any]] = []
         self.timed: list[Node] = []
         self.others: list[Node] = []
-        self.signed: set[int] = set()
         self._roots = roots
         self._images = fold(roots, self._lock)
 
@@ -112,13 +112,22 @@ class Switches:
                 ahead = where(magnitude(u) > _FLANK, -u / speed, math.inf)
             elif _shape(node) == "turn" and straight:
                 quarters = u * np.sign(speed) * (2 / math.pi)
-                ahead = (np.floor(quarters + 1.001) - quarters) * (math.pi / 2) / magnitude(speed)
+                ahead = (np.floor(quarters + 1.001) + _PAST - quarters) * (math.pi / 2) / magnitude(speed)
             elif straight:
-                ahead = -u / speed
+                ahead = -(1 + _PAST) * u / speed
             else:
                 continue
             reach = smaller(reach, where(ahead > 1e-13 * self._time, ahead, math.inf))
         return reach
+
+    def pace(self) -> Node:
+        """The radians in a unit of time of the fastest sine of both the time and a state.
+
+        `reach` cannot foresee its turns, and a margin that holds it may turn while the rates rest.
+        """
+        angles = [node.operands[0] for node in walk(self._roots) if _shape(node) == "turn"]
+        mixed = [u for u in angles if id(self._images[id(u)]) in self._by_state]
+        return larger(0.0, *map(magnitude, derivative(mixed, {ws.TIME: 1.0})))
 
     def _lock(self, node: Node, operands: list[Node]) -> Node:
         image = rebuild(node, operands)
@@ -152,9 +161,6 @@ class Switches:
             ]
             self._add(switch, [(a - b) * side + slack], timed=timed)
             self._locks[id(switch)] = side < 0
-            for state, level in ((a, b), (b, a)):
-                if state.operation == "input" and level.is_constant(0):
-                    self.signed.add(state.value)
         return self._locks[id(switch)]
 
     def _floor(self, switch: Node, operands: list[Node], *, timed: bool) -> Node:

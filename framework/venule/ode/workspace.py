@@ -26,7 +26,7 @@ FIXED_SLOTS = 17
 FIRST, LATER = 1, 2
 
 # Values of STATUS. Failures are also a row's status; guard k of a system is GUARD + k.
-RUNNING = 0
+RUNNING = OK = 0
 ARRIVED = 1
 AT_REST = 2
 IDLE = 3
@@ -57,6 +57,7 @@ class Layout(NamedTuple):
     slots: int
     states: int
     integrals: int
+    fed_back: int  # the first integrals, whose means the next beat depends on
     periodic: int
     preequilibrates: int
 
