@@ -7,6 +7,7 @@ from .contracts.distributions import LogNormal as LogNormal
 from .contracts.distributions import LogUniform as LogUniform
 from .contracts.distributions import Normal as Normal
 from .contracts.distributions import Uniform as Uniform
+from .contracts.doses import Dose as Dose
 from .contracts.estimator import Estimator as Estimator
 from .contracts.estimator import Forecast as Forecast
 from .contracts.model import Batch as Batch

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, cast
 
-from venule import blame, options
+from venule import blame, freshness, options
 from venule.contracts.estimator import Estimator
 from venule.contracts.model import Model
 from venule.contracts.optimizer import Optimizer
@@ -44,6 +44,7 @@ def model(spec: ModelLike | None = None, /, **options: Any) -> Model:
     ``spec`` may also be a table such as ``{"use": "sobol-g", "option": 1}``, a ready object,
     which is returned as it is, or None for the default.
     """
+    freshness.begin_study()  # each study starts here
     return cast(Model, _resolve("model", spec, options))
 
 

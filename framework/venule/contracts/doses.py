@@ -1,12 +1,25 @@
 """Doses: amounts that enter a model's states from outside."""
 
-from typing import final
+from collections.abc import Sequence
+from numbers import Real
+from typing import TypeAlias, final
 
 import attrs
 
 from venule.errors import InputError
 
 Quantity = float | str
+
+
+def _quantity(value: object, field: "attrs.Attribute[Quantity]") -> Quantity:
+    if isinstance(value, bool) or not isinstance(value, Real | str):
+        raise InputError(
+            f"a dose's {field.name} must be a number or a parameter's name, not {value!r:.60}"
+        )
+    return value if isinstance(value, str) else float(value)
+
+
+_QUANTITY = attrs.Converter(_quantity, takes_field=True)
 
 
 @final
@@ -22,13 +35,13 @@ class Dose:
     """
 
     state: str
-    amount: Quantity
-    time: Quantity = 0.0
-    duration: Quantity = attrs.field(default=0.0, kw_only=True)
-    every: Quantity = attrs.field(default=0.0, kw_only=True)
-    count: Quantity = attrs.field(kw_only=True)
-    lag: Quantity = attrs.field(default=0.0, kw_only=True)
-    bioavailability: Quantity = attrs.field(default=1.0, kw_only=True)
+    amount: Quantity = attrs.field(converter=_QUANTITY)
+    time: Quantity = attrs.field(default=0.0, converter=_QUANTITY)
+    duration: Quantity = attrs.field(default=0.0, kw_only=True, converter=_QUANTITY)
+    every: Quantity = attrs.field(default=0.0, kw_only=True, converter=_QUANTITY)
+    count: Quantity = attrs.field(kw_only=True, converter=_QUANTITY)
+    lag: Quantity = attrs.field(default=0.0, kw_only=True, converter=_QUANTITY)
+    bioavailability: Quantity = attrs.field(default=1.0, kw_only=True, converter=_QUANTITY)
 
     @count.default
     def _once(self) -> int:
@@ -37,3 +50,12 @@ class Dose:
                 f'the dose into "{self.state}" is repeated every {self.every}; give its count too'
             )
         return 1
+
+
+Doses: TypeAlias = Sequence[Dose] | Sequence[Sequence[Dose]]
+"""One schedule for all parameter sets, or one for each."""
+
+
+def by_row(doses: Doses) -> Sequence[Sequence[Dose]]:
+    """The schedule of each set, or nothing if they share one."""
+    return [] if all(isinstance(dose, Dose) for dose in doses) else doses  # type: ignore[return-value]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from venule.contracts.arrays import Bools, Floats, Ints, Texts
+from venule.contracts.doses import Doses, by_row
 from venule.contracts.parameter import Parameter
 from venule.errors import InputError, unknown
 
@@ -52,7 +53,7 @@ class Batch:
     ``values`` is (n, d), with columns in the order of the model's parameters. ``signals``
     names the waveforms wanted (all, if None), at ``times``, which is (points,) or (n, points),
     or on the model's own grid if that is None. A model that draws random numbers seeds row i
-    with ``seeds[i]``.
+    with ``seeds[i]``. ``doses`` is one schedule, or one for each row.
     """
 
     values: Floats
@@ -60,6 +61,7 @@ class Batch:
     times: Floats | None = None
     drives: Mapping[str, Drive] = attrs.field(factory=dict)
     seeds: Ints | None = None
+    doses: Doses = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -75,7 +77,9 @@ class Batch:
         times = (
             self.times[chosen] if self.times is not None and self.times.ndim == 2 else self.times
         )
-        return attrs.evolve(self, values=self.values[chosen], times=times, seeds=seeds)
+        own = by_row(self.doses)
+        doses = [own[row] for row in np.arange(len(self))[chosen]] if own else self.doses
+        return attrs.evolve(self, values=self.values[chosen], times=times, seeds=seeds, doses=doses)
 
 
 @final
@@ -155,6 +159,11 @@ class Model(ABC):
     def drives(self) -> Mapping[str, str]:
         """The unit of each driving signal that a batch must bring."""
         return _NONE
+
+    @property
+    def takes_doses(self) -> bool:
+        """Whether `run` gives a batch's doses. Otherwise a batch with doses is refused."""
+        return False
 
     @property
     def rules(self) -> Mapping[str, str]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from venule.contracts.arrays import Ints
+from venule.contracts.doses import by_row
 from venule.contracts.model import OK, Batch, Outcome
 from venule.errors import RunError
 from venule.evaluation.failures import is_passing, join, settle, take
@@ -25,7 +26,7 @@ def request(batch: Batch) -> object:
     """What all the rows of a batch share."""
     times = batch.times
     shared = times.shape[1] if times is not None and times.ndim == 2 else times
-    return batch.signals, shared, dict(batch.drives)
+    return batch.signals, shared, dict(batch.drives), () if by_row(batch.doses) else batch.doses
 
 
 @functools.cache
@@ -39,6 +40,9 @@ def _keys(batch: Batch, *, seeded: bool) -> _Keys:
     if batch.times is not None and batch.times.ndim == 2:
         columns.append(batch.times)
     words = [np.ascontiguousarray(part, "<f8").view("<u4") for part in columns]
+    if own := by_row(batch.doses):
+        digests = b"".join(hashlib.sha256(repr(list(doses)).encode()).digest() for doses in own)
+        words.append(np.frombuffer(digests, "<u4").reshape(len(own), -1))
     if seeded:
         seeds = np.column_stack([batch.row_seeds, np.ones(len(batch), int)])
         words.append(seeds.astype("<i8").view("<u4"))

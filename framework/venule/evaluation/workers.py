@@ -199,6 +199,8 @@ def _check(model: Model, batch: Batch) -> None:
     for name in model.drives:
         if name not in batch.drives:
             raise InputError(f'this model is driven by "{name}"; give its times and values')
+    if batch.doses and not model.takes_doses:
+        raise InputError("this model takes no doses; leave them out, or write it as an OdeModel")
     times = batch.times
     if times is None:
         return

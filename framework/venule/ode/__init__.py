@@ -1,6 +1,5 @@
 """One compiled ensemble solver for equations written once in plain Python."""
 
-from venule.contracts.doses import Dose
 from venule.ode.events import Event
 from venule.ode.measures import Crossing, Maximum, Mean, Measure, Minimum, Value
 from venule.ode.model import OdeModel
@@ -9,7 +8,6 @@ from venule.ode.system import System
 
 __all__ = [
     "Crossing",
-    "Dose",
     "Event",
     "Maximum",
     "Mean",

@@ -32,7 +32,9 @@ def consistency(
         for step, value, peak in zip(newton, z, peaks, strict=True)
     )
     pairs = list(zip(residuals, sizes, strict=True))
-    goes_on = solving & far & any_of(~(magnitude(g) <= ws.ROUND_OFF * size) for g, size in pairs)
+    goes_on = (
+        solving & far & any_of(~(magnitude(g) - ws.ROUND_OFF * size <= 0) for g, size in pairs)
+    )
     better = sum((g * w) ** 2 for g, w in zip(residuals, weight, strict=True)) < least
     # Each residual is weighed against its terms, with those that the variables are about to add.
     added = [derivative(residuals, {value.value: newton[j]}) for j, value in enumerate(z)]

@@ -1,16 +1,14 @@
 """Turn doses into each row's list of what happens when."""
 
 import operator
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from venule.contracts.arrays import Floats, Ints
-from venule.contracts.doses import Dose
+from venule.contracts.doses import Dose, Doses, by_row
 from venule.errors import InputError, require_known
-
-Doses = Sequence[Dose] | Sequence[Sequence[Dose]]
 
 MAX_DOSES = 50_000_000  # in one call, repeats included
 
@@ -31,15 +29,17 @@ NO_DOSES = Schedule(np.empty((0, 5)), np.zeros(2, np.int64), ())
 
 
 def schedule(
-    common: Sequence[Dose], given: Doses, states: Sequence[str], names: Sequence[str], values: Floats
+    common: Sequence[Dose],
+    given: Doses,
+    states: Mapping[str, int],
+    names: Sequence[str],
+    values: Floats,
 ) -> Schedule:
     """The ``common`` doses and those ``given``, for the parameter ``values``, a row for each name."""
-    rows = values.shape[1]
-    own: Any = []
-    if all(isinstance(dose, Dose) for dose in given):
-        common = [*common, *given]  # type: ignore[list-item]
-    elif len(own := given) != rows or any(isinstance(doses, Dose) for doses in given):
+    rows, own = values.shape[1], by_row(given)
+    if own and (len(own) != rows or not all(isinstance(doses, Sequence) for doses in own)):
         raise InputError(f"doses must be one list of Dose, or a list for each of the {rows} sets")
+    common = [*common, *(dose for dose in given if isinstance(dose, Dose))]
     doses = [*common, *(dose for listed in own for dose in listed)]
     if strays := [dose for dose in doses if not isinstance(dose, Dose)]:
         raise InputError(f"a dose must be a venule.Dose, not {strays[0]!r}")
@@ -51,7 +51,7 @@ def schedule(
     named = np.frompyfunc(lambda field: isinstance(field, str), 1, 1)(fields).astype(bool)
     require_known("parameter for a dose", dict.fromkeys(fields[named]), names)
     rows = rows if own or named.any() else 1
-    counts = [len(listed) for listed in own]
+    counts = np.array([len(listed) for listed in own], int)
     which = np.r_[np.tile(np.arange(len(common)), rows), np.arange(len(common), len(doses))]
     row = np.r_[np.repeat(np.arange(rows), len(common)), np.repeat(np.arange(len(own)), counts)]
     source = np.full(fields.shape, -1)
@@ -63,7 +63,7 @@ def schedule(
 
     # Whatever may be an infusion counts as one, so that the compiled code suits any batch.
     infused = tuple(sorted({dose.state for dose in doses if dose.duration != 0}))
-    state = np.array([states.index(dose.state) for dose in doses])[which]
+    state = np.array([states[dose.state] for dose in doses])[which]
     infusion = np.array([infused.index(d.state) if d.duration != 0 else -1 for d in doses])[which]
     table, row = _expand(numbers, state, infusion, row)
     order = np.lexsort((table[:, TIME], row))
@@ -73,7 +73,10 @@ def schedule(
 def _check(doses: Sequence[Dose], which: Ints, numbers: Floats) -> None:
     _, time, duration, every, count, lag, _ = numbers.T
     problems = [
-        *((name, ~np.isfinite(v), "a finite number") for name, v in zip(_FIELDS, numbers.T, strict=True)),
+        *(
+            (name, ~np.isfinite(v), "a finite number")
+            for name, v in zip(_FIELDS, numbers.T, strict=True)
+        ),
         ("time", time < 0, "0 or later"),
         ("duration", duration < 0, "0 or more"),
         ("lag", lag < 0, "0 or more"),

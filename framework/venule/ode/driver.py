@@ -105,7 +105,8 @@ def _march(layout: ws.Layout, job: Job, memory: Memory) -> bool:
             watches |= lane.records > 0 and layout.watch > 0
             rests |= lane.leg != jb.COURSE
             attention |= work[ws.STATUS, k] != ws.RUNNING
-            if lane.records and lane.share and not (lane.written or work[ws.STATUS, k]):
+            starts = lane.leg == jb.COURSE and not (lane.written or work[ws.STATUS, k])
+            if starts and lane.records and lane.share:
                 _follow(memory, k)
     while not (attention or full):
         call(layout.step, work)

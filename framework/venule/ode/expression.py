@@ -17,7 +17,7 @@ CONDITIONS = frozenset({*_COMPARISONS, "and", "or", "xor", "not"})
 decide: ContextVar[Callable[["Node"], bool]] = ContextVar("decide")
 """Answers an ``if`` on a symbolic number; set while equations are being traced."""
 
-_NEEDS_A_NUMBER = (
+NEEDS_A_NUMBER = (
     "a time, state or parameter was handed to code that needs a plain number; use arithmetic and "
     "numpy's elementary functions, such as np.exp. To solve an equation for a variable, list the "
     "variable in the System's `algebraic` and return the equation's residual as its rate"
@@ -77,7 +77,7 @@ class Node(NDArrayOperatorsMixin):
         return decide.get()(_condition(self))
 
     def __float__(self, *_: Any) -> float:
-        raise TypeError(_NEEDS_A_NUMBER)
+        raise TypeError(NEEDS_A_NUMBER)
 
     __index__ = __round__ = __float__
 

@@ -32,7 +32,6 @@ class Job(NamedTuple):
     accuracy: float
     max_step: float
     max_beats: int
-    tune: Floats
 
     status: Ints
     span: Floats
@@ -80,7 +79,6 @@ LANE = np.dtype(
         ("distance", "f8"),
         ("noise", "f8"),  # the tolerance of the base beat
         ("wait", "i8"),  # plain beats follow one another until this many
-        ("near", "f8"),
     ]
 )
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, final
 
 from venule.ode.elementary import expand
-from venule.ode.expression import CONDITIONS, Node, number, rebuild, transform, walk
+from venule.ode.expression import CONDITIONS, Node, apply, number, rebuild, transform, walk
 from venule.ode.statements import Assign, Call, Element, For, Slots, Statement, While
 
 # LLVM's time grows faster than the length of a function, so a long one is cut into parts.
@@ -52,14 +52,15 @@ class Module:
         """The text of the module, whose "prepare" makes these assignments too."""
         prepared = Assign(*self._hoisted.values(), *also)
         self._function("prepare", lambda: self._assign(prepared.targets, prepared.values))
-        table = ", ".join(f"double 0x{bits.hex()}" for bits in self._constants)
+        vectors = (self._splat("double", f"0x{bits.hex()}") for bits in self._constants)
+        table = ", ".join(f"{self._floats} {vector}" for vector in vectors)
         declarations = [
             f"declare {self._floats} @llvm.{name}.v{self._width}f64"
             f"({', '.join([self._floats] * count)})"
             for name, count in _INTRINSICS.items()
         ]
-        # As variables, the constants are reached from one address and take a double each.
-        constants = f"@constants = global [{len(self._constants)} x double] [{table}]"
+        # As one variable, the constants are all reached from one address.
+        constants = f"@constants = global [{len(self._constants)} x {self._floats}] [{table}]"
         return "\n".join([constants, *declarations, *self._functions, "!0 = !{}"])
 
     def _function(self, name: str, write: Callable[[], None]) -> None:
@@ -132,7 +133,7 @@ class Module:
         return [number(stored(root)) for root in transform(roots, rule)]
 
     def _assign(self, targets: list[_Place], values: list[Node]) -> None:
-        roots = expand(values)
+        roots = [root if root.operands else apply("copy", root) for root in expand(values)]
         steps = [node for node in walk(roots) if node.operands]
         position = {id(node): index for index, node in enumerate(steps)}
         last_use = {id(operand): i for i, node in enumerate(steps) for operand in node.operands}
@@ -142,15 +143,14 @@ class Module:
             for leaf in node.operands
             if leaf.operation == "input"
         }
-        # A slot is written as soon as nothing needs its old value. Plain copies come last.
-        last_read |= {root.value: len(steps) for root in roots if root.operation == "input"}
+        # A slot is written as soon as nothing needs its old value.
         stores: dict[int, list[tuple[_Place, Node]]] = {}
         for target, root in zip(targets, roots, strict=True):
-            index = max(position.get(id(root), len(steps)), last_read.get(target, 0))
+            index = max(position[id(root)], last_read.get(target, 0))
             stores.setdefault(index, []).append((target, root))
             last_use[id(root)] = max(last_use.get(id(root), 0), index)
 
-        size = len(steps) + 1 if self._loops else _PART
+        size = max(len(steps), 1) if self._loops else _PART
         parked: dict[int, tuple[int, int]] = {}  # a node's scratch slot, and when that is free
 
         def write(first: int) -> None:
@@ -165,23 +165,22 @@ class Module:
                         known[id(node)] = self._load(place, node.operation in CONDITIONS)
                 return known[id(node)]
 
-            for index in range(first, min(first + size, len(steps) + 1)):
-                for node in steps[index : index + 1]:
-                    operands = zip(*map(value, node.operands), strict=True)
-                    known[id(node)] = [self._operate(node.operation, *each) for each in operands]
-                    if last_use[id(node)] >= first + size:
-                        slot = self._scratch.pop() if self._scratch else self._slots.one().value
-                        parked[id(node)] = slot, last_use[id(node)]
-                        self._store(slot, known[id(node)], node.operation in CONDITIONS)
-                for target, result in [(t, value(root)) for t, root in stores.get(index, [])]:
-                    self._store(target, result)
+            for index, node in enumerate(steps[first : first + size], first):
+                operands = zip(*map(value, node.operands), strict=True)
+                known[id(node)] = [self._operate(node.operation, *each) for each in operands]
+                if last_use[id(node)] >= first + size:
+                    slot = self._scratch.pop() if self._scratch else self._slots.one().value
+                    parked[id(node)] = slot, last_use[id(node)]
+                    self._store(slot, known[id(node)], node.operation in CONDITIONS)
+                for target, root in stores.get(index, []):
+                    self._store(target, value(root))
             for key in [key for key, (_, until) in parked.items() if until < first + size]:
                 self._scratch.append(parked.pop(key)[0])
 
-        if len(steps) < size:
+        if len(steps) <= size:
             write(0)
             return
-        for first in range(0, len(steps) + 1, size):
+        for first in range(0, len(steps), size):
             name = f"part{next(self._names)}"
             self._function(name, lambda first=first: write(first))  # type: ignore[misc]
             self._statements([Call(name)])
@@ -201,10 +200,8 @@ class Module:
         if value == 0:
             return self._literal(value)
         index = self._constants.setdefault(struct.pack(">d", value), len(self._constants))
-        scalar = self._value(f"load double, ptr getelementptr (double, ptr @constants, i64 {index}), !invariant.load !0")
-        first = self._value(f"insertelement {self._floats} undef, double {scalar}, i32 0")
-        everywhere = f"<{self._width} x i32> zeroinitializer"
-        return self._value(f"shufflevector {self._floats} {first}, {self._floats} undef, {everywhere}")
+        address = f"getelementptr ({self._floats}, ptr @constants, i64 {index})"
+        return self._value(f"load {self._floats}, ptr {address}, !invariant.load !0")
 
     def _addresses(self, place: _Place) -> list[str]:
         base, groups = "%work", len(self._groups)
@@ -229,7 +226,8 @@ class Module:
         for address, value in zip(self._addresses(place), values, strict=True):
             if condition:
                 value = self._operate("where", value, self._literal(1), "zeroinitializer")
-            self._lines.append(f"store {self._floats} {value}, ptr {address}")
+            # Or else LLVM makes a masked store of a choice, which is very slow on AMD's processors.
+            self._lines.append(f"store volatile {self._floats} {value}, ptr {address}")
 
     def _operate(self, operation: str, *operands: str) -> str:
         floats, bits, a, b = self._floats, self._bits, operands[0], operands[-1]
@@ -242,6 +240,8 @@ class Module:
             listed = ", ".join(f"{floats} {operand}" for operand in operands)
             return self._value(f"call {floats} @llvm.{operation}.v{self._width}f64({listed})")
         match operation:
+            case "copy":
+                return a
             case "negative":
                 return self._value(f"fneg {floats} {a}")
             case "and" | "or" | "xor":

@@ -35,9 +35,9 @@ def load(layout: ws.Layout, job: Job, memory: Memory, k: int, row: int) -> None:
     lane.first_dose, lane.last_dose = job.first_doses[schedule], job.first_doses[schedule + 1]
     lane.row, lane.times = row, min(row, len(job.times) - 1)
     lane.passes, lane.reads, lane.share, lane.depth = 0, not layout.periodic, 0.0, 1.0
-    lane.tolerance = max(passes.LOOSEST * job.accuracy, job.tune[0] * layout.periodic)
+    lane.tolerance = max(passes.LOOSEST * job.accuracy, shooting.COARSE * layout.periodic)
     lane.probe, lane.jumped, lane.rank, lane.wait = 0.0, False, 0, 2
-    lane.trust, lane.distance, lane.near = shooting.TRUST, math.inf, job.tune[1]
+    lane.trust, lane.distance = shooting.TRUST, math.inf
 
 
 @inner
@@ -73,19 +73,9 @@ def _start_leg(layout: ws.Layout, job: Job, memory: Memory, k: int) -> None:
         memory.infusing[k, j] = work[layout.infusion + j, k] = 0.0
     _set_drives(layout, job, memory, k)
 
-    share = max(_EXPECTED * lane.depth, _LEAST_EXPECTED)
     for i in range(n + layout.integrals):
-        start = work[layout.state + i, k] if i < n else 0.0
-        expected = share * memory.vectors[k, jb.PEAK_BEFORE + lane.leg, i]
-        if i >= n + layout.fed_back and not lane.records:
-            expected = math.inf  # nothing reads this signal in this pass
-        elif i < n and start != 0 and not layout.periodic:
-            expected = 0.0  # it may be about to grow in proportion to itself
-        elif i < n and start == 0 and expected == 0:
-            expected = math.inf
-        work[layout.state + i, k], work[layout.peak + i, k] = start, abs(start)
-        work[layout.expected + i, k] = expected
-        work[layout.noise + i, k] = ws.ROUND_OFF * memory.vectors[k, jb.EVER, i]
+        work[layout.peak + i, k] = 0.0
+        work[layout.state + i, k] = work[layout.state + i, k] if i < n else 0.0
     for s in range(len(job.signals)):
         work[layout.signal_peak + s, k] = work[layout.signal_noise + s, k] = 0.0
 
@@ -94,12 +84,31 @@ def _start_leg(layout: ws.Layout, job: Job, memory: Memory, k: int) -> None:
     work[ws.ENTERING, k] = ws.LATER if layout.periodic and lane.passes > 1 else ws.FIRST
     work[ws.STATUS, k] = ws.RUNNING
     call(layout.enter, work)
+    _expect(layout, memory, k)
     span = work[ws.SPAN, k]
     first = _FIRST_IN_A_BEAT if layout.periodic else _FIRST_STEP
     follows = lane.records and lane.share and lane.leg == jb.COURSE
     work[ws.WANTED, k] = (1.0 if follows else first) * (span or 1.0)
     work[ws.LONGEST, k] = min(_LONGEST * lane.tolerance**0.2 * span, job.max_step)
     _open_leg(layout, job, memory, k)
+
+
+@inner
+def _expect(layout: ws.Layout, memory: Memory, k: int) -> None:
+    """Set the sizes that errors are judged by, from the start and from the last pass."""
+    lane, work, n = memory.lanes[k], memory.work, layout.states
+    share = max(_EXPECTED * lane.depth, _LEAST_EXPECTED)
+    for i in range(n + layout.integrals):
+        start = work[layout.state + i, k]
+        expected = share * memory.vectors[k, jb.PEAK_BEFORE + lane.leg, i]
+        if i >= n + layout.fed_back and not lane.records:
+            expected = math.inf  # nothing reads this signal in this pass
+        elif start != 0 and not layout.periodic:
+            expected = 0.0  # it may be about to grow in proportion to itself
+        elif i < n and start == 0 and expected == 0:
+            expected = math.inf
+        work[layout.peak + i, k], work[layout.expected + i, k] = abs(start), expected
+        work[layout.noise + i, k] = ws.ROUND_OFF * memory.vectors[k, jb.EVER, i]
 
 
 @inner

@@ -80,7 +80,9 @@ class Factors:
             sparse = self._partial.taking(values[k] for k in self._upper)
             dense = self._right.taking(values[k] for k in self._dense)
             statements += [Assign(*sparse, *dense), *_dense_solve(self._block, self._right)]
-            values = dict(zip([*self._upper, *self._dense], [*self._partial, *self._right], strict=True))
+            values = dict(
+                zip([*self._upper, *self._dense], [*self._partial, *self._right], strict=True)
+            )
         for k, (inverse, row) in reversed(self._upper.items()):
             for j, entry in row.items():
                 values[k] = values[k] - entry * values[j]

@@ -16,9 +16,8 @@ from venule.ode import workspace as ws
 from venule.ode.expression import Node, apply, larger, magnitude, smaller, symbol, where
 from venule.ode.statements import Assign, Slots, Statement, While, each
 
-_OVERSHOOT = float(__import__("os").environ.get("OVER",.1))  # of the tolerance, as a share of the step
-import os
-_MARGIN = float(os.environ.get("MARGIN",2))
+_OVERSHOOT = 0.1  # of the tolerance, as a share of the step
+_MARGIN = 2.0  # times the estimated error of a root
 _FINEST = 1e-20  # of the step; doubles near a time of 0 are far closer than anything needs
 
 
@@ -59,9 +58,13 @@ class Locator:
         top = where(falls, 2 * first, -b - where(crossed, root, 0.0))
         share = where(crossed | dips, top / where(falls, root - b, 2 * a), math.inf)
         beyond = where(middle < 0, 0.5, where(last < 0, 1.0, math.inf))
-        statements: list[Statement] = [Assign(*((s, math.inf) for s in (*self._roots, *self._beyond)))]
+        statements: list[Statement] = [
+            Assign(*((s, math.inf) for s in (*self._roots, *self._beyond)))
+        ]
         for kind, best, known in zip(self._kinds, self._roots, self._beyond, strict=True):
-            statements += [each(kind, (best, smaller(best, share)), (known, smaller(known, beyond)))]
+            statements += [
+                each(kind, (best, smaller(best, share)), (known, smaller(known, beyond)))
+            ]
         return statements
 
     def _begin(self, end: Node) -> Assign:
@@ -101,9 +104,13 @@ class Locator:
         run, rise = self.landing - self._previous, self.latest.each - self._earlier.each
         root = self.landing - self.latest.each / rise * run
         slack = 1e-13 * self._high
-        valid = ((rise < 0) ^ (run < 0)) & (root >= self._low - slack) & (root <= self._high + slack)
+        valid = (
+            ((rise < 0) ^ (run < 0)) & (root >= self._low - slack) & (root <= self._high + slack)
+        )
         # A margin that is crossed here must have its say, even if its secant points elsewhere.
-        root = where(valid, root, where(self.latest.each < 0, 0.5 * (self._low + self._high), math.inf))
+        root = where(
+            valid, root, where(self.latest.each < 0, 0.5 * (self._low + self._high), math.inf)
+        )
         return [
             each(kind, (best, smaller(best, root)))
             for kind, best in zip(self._kinds, self._roots, strict=True)
@@ -126,7 +133,9 @@ class Locator:
         found = where(converged, smaller(past, timed, high), where(self._bracketed, high, end))
         # Margins that are equal at neighbouring doubles give no secant, so creep on from there.
         guess = where(root < math.inf, root, where(run < 1e-9 * h, time, 0.5 * (low + high)))
-        onward = where(done, larger(found, apply("next_above", start)), _within(guess, low, high, self._nudge))
+        onward = where(
+            done, larger(found, apply("next_above", start)), _within(guess, low, high, self._nudge)
+        )
         return Assign(
             (self.landing, where(self._searching, onward, time)),
             (self._previous, time),
@@ -137,5 +146,9 @@ class Locator:
 
 def _within(guess: Any, low: Any, high: Any, nudge: Any) -> Node:
     """A point inside a bracket. The nudge grows until this is bisection, so every search ends."""
-    inside = where(2 * nudge < high - low, smaller(larger(low + nudge, guess), high - nudge), 0.5 * (low + high))
+    inside = where(
+        2 * nudge < high - low,
+        smaller(larger(low + nudge, guess), high - nudge),
+        0.5 * (low + high),
+    )
     return larger(smaller(inside, apply("next_below", high)), apply("next_above", low))

@@ -37,11 +37,20 @@ class OdeModel(Model):
         """The equations. Return the same object each time, since it holds the compiled code."""
 
     @property
+    def drives(self) -> Mapping[str, str]:
+        """The system's driving signals. Set this as well to give them units."""
+        return dict.fromkeys(self.system.drives, "")
+
+    @property
     def periodic(self) -> bool:
         return self.system.period is not None
 
     @property
     def threaded(self) -> bool:
+        return True
+
+    @property
+    def takes_doses(self) -> bool:
         return True
 
     def inputs(self, batch: Batch) -> Mapping[str, Floats | float]:
@@ -66,6 +75,7 @@ class OdeModel(Model):
             signals=list(self.signals if batch.signals is None else batch.signals),
             times=batch.times,
             drives=batch.drives,
+            doses=batch.doses,
             accuracy=self.accuracy,
             max_beats=self.max_beats,
         )

@@ -91,7 +91,7 @@ class Observer:
         flat = [(slot, 0.0) for vector in (method.change, *method.bends) for slot in vector]
         pairs = [*method.origin.taking(self._program.y), *flat, *stepper.switches.locking]
         pairs = [(slot, value) for slot, value in pairs if slot.value in kept]
-        return Assign(*pairs, (symbol(ws.START), symbol(ws.TIME)))
+        return Assign(*pairs, (symbol(ws.START), symbol(ws.TIME)), (method.over_h, 1.0))
 
     def _rest(self, peaks: Vector) -> Assign:
         """Test for equilibrium, with no scale of time or of the states.

@@ -80,7 +80,9 @@ def _sample(layout: ws.Layout, job: Job, memory: Memory, k: int) -> float:
             if layout.periodic:
                 time = time * span if job.by_phase else within_beat(time, span)
             node += node + 1 < lane.nodes and nodes[k, node + 1, 0] <= time
-            if time < nodes[k, node, 0] or (node + 1 < lane.nodes and nodes[k, node + 1, 0] <= time):
+            if time < nodes[k, node, 0] or (
+                node + 1 < lane.nodes and nodes[k, node + 1, 0] <= time
+            ):
                 node = node_at(memory, k, lane.nodes, time)
             _present(job, memory, k, node, j)
             probe[ws.TIME, j] = time if time < math.inf else nodes[k, node, 0]

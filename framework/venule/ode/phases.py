@@ -6,7 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from venule.ode.expression import Node, any_of, as_node, dependents, fold, magnitude, smaller, walk, where
+from venule.ode.expression import (
+    Node,
+    any_of,
+    as_node,
+    dependents,
+    fold,
+    magnitude,
+    smaller,
+    walk,
+    where,
+)
 
 _WHOLE = 1e-9  # how near a number of cycles must be to a whole one
 

@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from venule.ode.system import System
 
 
+_SMALL = 40  # states
+
+
 @final
 class Program:
     """A system compiled for these parameters, with an infusion into each of the ``infused`` states.
@@ -201,8 +204,4 @@ def _groups(equations: Equations, width: int) -> int:
     Small equations are one chain of operations, which leaves a processor waiting. Large ones keep
     it busy alone, and more lanes would only overflow its cache.
     """
-    import os
-    if "GROUPS" in os.environ:
-        return int(os.environ["GROUPS"])
-    states = len(equations.rates)
-    return min(4 if states <= 4 else 2 if states <= 12 else 1, 16 // width)
+    return max(8 // width, 2) if len(equations.rates) <= _SMALL else max(4 // width, 1)

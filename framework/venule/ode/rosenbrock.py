@@ -89,7 +89,9 @@ class Rodas:
             if s < len(_ALPHA):
                 time = symbol(ws.TIME) + _ALPHA[s] * symbol(ws.LENGTH)
                 forcing = 0.0 if self._autonomous else _D[s] * self.by_time.each
-            stage = self._y.each + _combination(_A[s], k) if s < len(_A) else self.stage.each + k[-1]
+            stage = (
+                self._y.each + _combination(_A[s], k) if s < len(_A) else self.stage.each + k[-1]
+            )
             kept = (self._k[s - 1].each, k[-1]), (self.stage.each, stage)
             statements += [
                 Call("solve"),
@@ -130,7 +132,9 @@ class Rodas:
     ) -> list[Statement]:
         return [
             each(range(self._algebraic), *kept, (self.right.each, always)),
-            each(range(self._algebraic, len(self._y)), *kept, (self.right.each, with_mass + always)),
+            each(
+                range(self._algebraic, len(self._y)), *kept, (self.right.each, with_mass + always)
+            ),
         ]
 
 

@@ -18,12 +18,11 @@ from venule.ode.jit import inlined, inner
 from venule.ode.job import AGAIN, Lane, Memory
 from venule.ode.passes import LOOSEST, split_steps, tighten
 
-import os
 MOST_DIRECTIONS = 100
-COARSE = float(os.environ.get("COARSE",1e-3))  # the tolerance of beats that are still far from periodic
+COARSE = 1e-3  # the tolerance of beats that are still far from periodic
 TRUST = 0.5  # the first jump's limit beyond a plain beat, relative to each state's size
 
-_NEAR = float(os.environ.get("NEAR",0.15))  # plain beats go on while one changes a state by more than this share
+_NEAR = 0.15  # plain beats go on while one changes a state by more than this share
 _MOST_PLAIN = 12
 _SLOWEST = 1e-5  # the least share by which a disturbance is taken to shrink in a beat
 _FINEST_PROBE = 1e-5
@@ -94,7 +93,11 @@ def _is_stable(matrices: Floats, rank: int, factor: float) -> bool:
 def _correct(memory: Memory, k: int, rank: int, residual: Floats) -> float:
     """Put Newton's correction in scratch 0, and in scratch 1 what the directions leave of the
     residual, both weighted. Return the length of that remainder."""
-    directions, images, weight = memory.directions[k], memory.images[k], memory.vectors[k, jb.WEIGHT]
+    directions, images, weight = (
+        memory.directions[k],
+        memory.images[k],
+        memory.vectors[k, jb.WEIGHT],
+    )
     correction, remainder, along = memory.scratch[0], memory.scratch[1], memory.scratch[2]
     n = directions.shape[1]
     for i in range(n):
@@ -193,7 +196,7 @@ def after_beat(memory: Memory, k: int, accuracy: float) -> int:
             base[i], residual[i] = vectors[jb.START, i], vectors[jb.END, i] - vectors[jb.START, i]
             change = max(change, abs(residual[i]) / vectors[jb.SCALE, i])
         if lane.rank == 0:
-            if lane.passes < lane.wait or (change > lane.near and lane.passes < _MOST_PLAIN):
+            if lane.passes < lane.wait or (change > _NEAR and lane.passes < _MOST_PLAIN):
                 return _plain(memory, k)
             lane.travelled = lane.coarsest = 0.0
             for i in range(n):

@@ -9,11 +9,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
+from venule import freshness
 from venule.contracts.arrays import Floats, Ints, Texts
+from venule.contracts.doses import Doses, by_row
 from venule.contracts.model import Drive
 from venule.errors import InputError, require_known
 from venule.ode import doses as ds
-from venule.ode import driver, tracing
+from venule.ode import driver
 from venule.ode.equations import Equations, trace_system
 from venule.ode.job import Job
 from venule.ode.measures import Value
@@ -25,8 +27,6 @@ if TYPE_CHECKING:
     from venule.ode.system import System
 
 GRID_POINTS = 201
-import os
-TUNE=np.array([float(os.environ.get(k,v)) for k,v in dict(COARSE=1e-3,NEAR=.15).items()])
 
 _GRID = np.linspace(0, 1, GRID_POINTS)[None]
 _NO_KNOTS, _NO_LEVELS = np.array([0.0, math.inf]), np.empty((0, 2))
@@ -44,8 +44,7 @@ class _Traced:
     """A system's equations for some parameters, and what has been compiled of them."""
 
     def __init__(self, equations: Equations) -> None:
-        self.equations, self.study = equations, tracing.current_study()
-        self.dosable: list[str] = list(equations.rates)
+        self.equations, self.study = equations, freshness.studies_begun()
         self.programs: dict[tuple[str, ...], Program] = {}
         self.kernels: dict[Any, _Kernels] = {}
 
@@ -62,7 +61,7 @@ def solve(
     times: ArrayLike | None,
     until: float | None,
     drives: Mapping[str, Drive],
-    doses: ds.Doses,
+    doses: Doses,
     accuracy: float,
     max_beats: int,
 ) -> Solution:
@@ -92,19 +91,20 @@ def solve(
         spans = _spans(until, None if times is None else ordered, drives, rests or last == math.inf)
         if times is None:
             at = ordered = spans[:, None] * at
-    per_row = len(doses) if len(doses) and isinstance(doses[0], Sequence) else 1
-    values = _values(parameters, max(len(spans), per_row))
+    values = _values(parameters, max(len(spans), len(by_row(doses))))
     rows = values.shape[1]
     if len(at) not in (1, rows):
         raise InputError("times must be numbers: one list, or a row for each set")
 
     schedule = ds.NO_DOSES
     if system.doses or len(doses):
-        schedule = ds.schedule(system.doses, doses, traced.dosable, names, values)
-        if wrong := set(system.algebraic) & {traced.dosable[int(i)] for i in set(schedule.table[:, ds.STATE])}:
-            raise InputError(f'"{min(wrong)}" is algebraic, so it cannot take a dose; dose a state')
+        states = enumerate(traced.equations.rates)
+        dosable = {name: row for row, name in states if name not in system.algebraic}
+        schedule = ds.schedule(system.doses, doses, dosable, names, values)
     key = schedule.infused, sampled, rests or last == math.inf or bool(system.preequilibration)
-    program, observer, statuses, measured = traced.kernels.get(key) or _compile(system, traced, names, key)
+    program, observer, statuses, measured = traced.kernels.get(key) or _compile(
+        system, traced, names, key
+    )
 
     knots, levels = _knots(drives) if drives else (_NO_KNOTS, _NO_LEVELS)
     if not sampled:
@@ -116,7 +116,7 @@ def solve(
         rests=rests,
         accuracy=float(accuracy),
         max_step=float(system.max_step or math.inf),
-        max_beats=int(max_beats), tune=TUNE,
+        max_beats=int(max_beats),
         status=np.empty(rows, np.int64),
         span=np.empty(rows),
         steps=np.zeros(rows, np.int64),
@@ -143,7 +143,7 @@ def _trace(system: "System", names: tuple[str, ...]) -> _Traced:
     with _building:
         known = _traces.setdefault(system, {})
         traced = known.get(names)
-        if traced is None or traced.study != tracing.current_study():
+        if traced is None or traced.study != freshness.studies_begun():
             fresh = _Traced(trace_system(system, names))
             if traced is None or not fresh.equations.same_as(traced.equations):
                 traced = known[names] = fresh

@@ -27,7 +27,7 @@ _BORN = 30.0  # a state that grows this much in one step was as good as 0
 _RADIANS = 3.0  # of a sine in one step
 _NOISE = 100  # what the round-off of one step may add up to
 _REFUSED = 30.0  # the squared error that stands for a step which loses a mode
-_SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.9, 0.1, 6.0
+_SAFETY, _RETREAT, _LEAST_FACTOR, _MOST_FACTOR = 0.9, 0.75, 0.1, 6.0
 
 
 @final
@@ -68,14 +68,14 @@ class Control:
         """Set ``squared_error`` and ACCEPTED. The ``signed`` states must not change sign falsely."""
         squared_error, rows = self.squared_error, range(self._integrals.stop)
         start = Assign(
-            (squared_error, squared_error + larger(0.0, *(self._sign_error(step, i) for i in signed)) ** 2),
             (self._lost, self._grows(step, factors)),
             *((slot, 0.0) for slot in (self._estimate, self._motion, self._churn)),
         )
         # The same test as for one state, of a system that barely moves about some other level.
         floor = _NOISE * (ws.ROUND_OFF / symbol(ws.TOLERANCE) + self._churn)
         lost = self._lost | (self._estimate > _UNDAMPED * self._motion + floor)
-        error = where(lost, larger(squared_error, _REFUSED), squared_error)
+        error = squared_error + larger(0.0, *(self._sign_error(step, i) for i in signed)) ** 2
+        error = where(lost, larger(error, _REFUSED), error)
         accepted = (error <= 1) & (symbol(ws.STATUS) == ws.RUNNING)
         return [
             each(rows, (self._spread.each, step.right.each), (step.right.each, self._spread.each)),
@@ -88,9 +88,9 @@ class Control:
 
     def next_length(self) -> Any:
         """The step that the error allows, by the elementary controller."""
-        root = np.sqrt(np.sqrt(np.sqrt(self.squared_error)))
+        root = np.sqrt(np.sqrt(np.sqrt(self.squared_error + 1e-20)))
         # About error^(−1/5), but cheaper. A refused step often has a lower order, so it shrinks more.
-        factor = where(symbol(ws.ACCEPTED), _SAFETY * np.sqrt(np.sqrt(root)), float(__import__("os").environ.get("REJ",.75))) / root
+        factor = where(symbol(ws.ACCEPTED), _SAFETY * np.sqrt(np.sqrt(root)), _RETREAT) / root
         return symbol(ws.LENGTH) * smaller(larger(_LEAST_FACTOR, factor), _MOST_FACTOR)
 
     def keeping(self, y: Node) -> list[tuple[Node, Any]]:
@@ -104,8 +104,9 @@ class Control:
     def _sign_error(self, step: Rodas, i: int) -> Node:
         """An error that passes 1 where a decay is too fast for the step to keep its sign."""
         decays = np.sign(step.origin[i]) * self._rate[i] < 0
-        allowed = _KEEPS_SIGN * _reached(step, i) + _NOISE * self._round_off[i] + ws.TINY
-        return where(decays & (self.peak[i] >= self.expected[i]) | decays & (self.expected[i] == math.inf), magnitude(step.error[i]) / allowed, 0.0)
+        grown = (self.peak[i] >= self.expected[i]) | (self.expected[i] == math.inf)
+        allowed = _KEEPS_SIGN * _reached(step, i) + _NOISE * self._round_off[i]
+        return where(decays & grown, magnitude(step.error[i]) / allowed, 0.0)
 
     def _grows(self, step: Rodas, factors: Factors) -> Node:
         """Whether a mode grows too fast for the step, which an L-stable method would damp.

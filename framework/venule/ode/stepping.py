@@ -70,8 +70,7 @@ class Stepper:
         # A switch, a root or a logarithm may treat a state very differently just below 0.
         touchy = [n for n in walk(self._rates) if n.operation in ("log", "sqrt", "power")]
         read = set(inputs_of([*self.switches.others, *(n.operands[0] for n in touchy)]))
-        signed = [i for i, y in enumerate(self._states) if y.value in read][:]
-        signed = [i for i in signed if i >= self._algebraic]
+        signed = [i for i, y in enumerate(self._states) if y.value in read and i >= self._algebraic]
         step = [
             self._length(),
             Assign(*self._linearise(), *at_start),

@@ -112,7 +112,11 @@ class Switches:
                 ahead = where(magnitude(u) > _FLANK, -u / speed, math.inf)
             elif _shape(node) == "turn" and straight:
                 quarters = u * np.sign(speed) * (2 / math.pi)
-                ahead = (np.floor(quarters + 1.001) + _PAST - quarters) * (math.pi / 2) / magnitude(speed)
+                ahead = (
+                    (np.floor(quarters + 1.001) + _PAST - quarters)
+                    * (math.pi / 2)
+                    / magnitude(speed)
+                )
             elif straight:
                 ahead = -(1 + _PAST) * u / speed
             else:

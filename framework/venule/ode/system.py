@@ -6,7 +6,7 @@ from typing import Any, final
 import attrs
 from numpy.typing import ArrayLike
 
-from venule.contracts.doses import Dose
+from venule.contracts.doses import Dose, Doses
 from venule.contracts.model import Drive
 from venule.errors import InputError
 from venule.ode.events import Event
@@ -80,7 +80,7 @@ class System:
         times: ArrayLike | None = None,
         until: float | None = None,
         drives: Mapping[str, Drive] | None = None,
-        doses: Sequence[Dose] | Sequence[Sequence[Dose]] = (),
+        doses: Doses = (),
         accuracy: float = 1e-4,
         max_beats: int = 60,
     ) -> Solution:

@@ -3,6 +3,7 @@
 import builtins
 import contextlib
 import functools
+import itertools
 import math
 import traceback
 from collections.abc import Callable, Mapping
@@ -13,7 +14,7 @@ from typing import Any, final
 import numpy as np
 
 from venule.errors import InputError, unknown
-from venule.ode.expression import Node, decide, where
+from venule.ode.expression import NEEDS_A_NUMBER, Node, decide, where
 
 MAX_PATHS = 4096
 _MAX_DEPTH = 100
@@ -50,32 +51,28 @@ class Names:
 _UNCHANGING = Node | Names | int | float | str | FunctionType
 
 
-_study = 0
-
-
-def begin_study() -> None:
-    """Have every system traced afresh when it is next solved, in case what it reads has changed."""
-    global _study
-    _study += 1
-
-
-def current_study() -> int:
-    return _study
-
-
 def trace(function: Callable[..., Any], *arguments: Any) -> Any:
     """What ``function`` returns, as expressions. An error points at the author's own line."""
     try:
         return _every_path(_symbolic(function, {}), *arguments)
     except Exception as error:
+        ours = (Path(__file__).parent, Path(np.__file__).parent, Path(functools.__file__))
         frames = traceback.extract_tb(error.__traceback__)
-        libraries = (Path(__file__).parent, Path(np.__file__).parent, Path(functools.__file__))
-        own = [f for f in frames if not any(map(Path(f.filename).is_relative_to, libraries))]
+        frames[:] = [f for f in frames if not any(map(Path(f.filename).is_relative_to, ours))]
+        # The author's code is that of the first frame's package, and whatever is not installed.
+        package = _installed_package(frames[0].filename) if frames else None
+        own = [f for f in frames if _installed_package(f.filename) in (package, None)]
+        cause = str(error) if own[-1:] == frames[-1:] else NEEDS_A_NUMBER
         place = getattr(function, "__name__", "the equations")
         source = f"\n    {own[-1].line}" if own and own[-1].line else ""
         if own:
             place = f"{own[-1].filename}, line {own[-1].lineno}"
-        raise InputError(f"{place}: cannot compile these equations: {error}{source}") from None
+        raise InputError(f"{place}: cannot compile these equations: {cause}{source}") from None
+
+
+def _installed_package(file: str) -> str | None:
+    parts = itertools.pairwise(Path(file).parts)
+    return next((name for folder, name in parts if folder.endswith("-packages")), None)
 
 
 def _every_path(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:

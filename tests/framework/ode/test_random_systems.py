@@ -51,7 +51,9 @@ def network(t, y, p):
 
 def draw_network(random):
     chain = {f"k{i}{i + 1}": log_uniform(random, 0.1, 1e4) for i in range(4)}
-    others = {f"k{i}{j}": log_uniform(random, 0.01, 1e6) * (random.random() < 0.2) for i, j in PAIRS}
+    others = {
+        f"k{i}{j}": log_uniform(random, 0.01, 1e6) * (random.random() < 0.2) for i, j in PAIRS
+    }
     reactions = {"on": log_uniform(random, 0.1, 1e6), "top": random.uniform(0, 1)}
     return others | chain | reactions | start(1, random.choice([0, 0.5, 2]), 0, 0, 0)
 
@@ -125,7 +127,9 @@ FAMILIES = {
     "stiff network": Family(network, draw_network),
     "predation": Family(
         predation,
-        lambda r: {"w": log_uniform(r, 0.5, 10), "c": r.uniform(0.3, 2)} | start(r.uniform(1, 15), 1),
+        lambda r: (
+            {"w": log_uniform(r, 0.5, 10), "c": r.uniform(0.3, 2)} | start(r.uniform(1, 15), 1)
+        ),
         floor=1e-100,
     ),
     "relaxation": Family(
@@ -159,7 +163,8 @@ FAMILIES = {
         ),
     ),
     "relay": Family(
-        relay, lambda r: {"w": log_uniform(r, 0.5, 4), "level": r.uniform(0.2, 0.8)} | start(0, 0, 0)
+        relay,
+        lambda r: {"w": log_uniform(r, 0.5, 4), "level": r.uniform(0.2, 0.8)} | start(0, 0, 0),
     ),
 }
 

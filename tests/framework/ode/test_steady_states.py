@@ -133,3 +133,50 @@ def test_a_valve_whose_flow_is_a_state_settles_in_few_steps():
     times = 5 + solution.times[0]
     peer = solve_ivp(rates, (0, 6), [0, 80], t_eval=times, rtol=1e-8, atol=1e-8, max_step=0.02)
     assert solution.signals["pressure"][0] == pytest.approx(peer.y[1], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("rate", "angle"),
+    [
+        (lambda T: 2 * math.pi / T, lambda s, T: s),
+        (lambda T: 1 / T, lambda s, T: 2 * math.pi * (s - np.floor(s))),
+        (lambda T: 1, lambda s, T: 2 * math.pi * (s % T) / T),
+        (lambda T: 1, lambda s, T: 2 * math.pi * (s - T * np.floor(s / T)) / T),
+    ],
+    ids=["radians", "cycles", "a clock", "a clock with floor"],
+)
+def test_a_phase_that_is_a_state_may_grow_from_beat_to_beat(rate, angle):
+    system = ode.System(
+        lambda t, x, p: (
+            {"s": rate(p.T), "y": np.cos(angle(x.s, p.T)) - p.k * x.y},
+            {"y": x.y, "s": x.s},
+        ),
+        lambda p: {"s": 0, "y": 1},
+        period=lambda x, p: p.T * p.beats,
+    )
+    T = np.array([0.3, 0.8, 1.1, 0.8])
+    found = system.solve({"T": T, "k": 0.1, "beats": [1, 1, 3, 1.5]})
+    assert list(found.status) == ["ok", "ok", "ok", "not_periodic"]
+    exact = forced(found.times[:3], 0.1, T[:3, None])
+    np.testing.assert_allclose(
+        found.signals["y"][:3] / exact.max(1)[:, None], exact / exact.max(1)[:, None], 0, 1e-4
+    )
+
+
+def test_a_stimulus_in_absolute_time_may_start_late_and_straddle_two_beats():
+    def paced(t, x, p):
+        return {"y": (1 if t >= 2.9 and (t - 2.9) % 1 < 0.2 else 0) - x.y}, {"y": x.y}
+
+    system = ode.System(
+        paced, lambda p: {"y": 0}, lambda x, p: 1, measures={"mean": ode.Mean("y")}, first_beat=3
+    )
+    assert system.solve({}).measures["mean"] == pytest.approx([0.2], 1e-4)
+
+
+def test_a_state_that_dies_away_has_a_periodic_state_of_zero():
+    system = ode.System(
+        lambda t, x, p: ({"y": -p.k * x.y * (1 + np.sin(2 * np.pi * t))}, {"y": x.y}),
+        lambda p: {"y": 1},
+        period=lambda x, p: 1,
+    )
+    np.testing.assert_allclose(system.solve({"k": [0.05, 1, 100]}).signals["y"], 0, 0, 1e-9)

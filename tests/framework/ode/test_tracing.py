@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import brentq
 
 from venule import InputError, ode
 
@@ -125,6 +126,10 @@ def needs_a_number(t, x, p):
     return {"y": math.gamma(x.y)}, {}
 
 
+def finds_a_root(t, x, p):
+    return {"y": brentq(lambda z: z**3 + z - x.y, -9, 9)}, {}
+
+
 def endless(t, x, p):
     y = x.y
     while y > 1:
@@ -146,6 +151,7 @@ def assigns(t, x, p):
             r'test_tracing.py, line \d+: .*did you mean "tau"\?\s+return {"y": -x.y / p.tua',
         ),
         (needs_a_number, r"test_tracing.py, line \d+: .*plain number.*\s+.*math.gamma"),
+        (finds_a_root, r"test_tracing.py, line \d+: .*`algebraic`.*\s+.*brentq"),
         (endless, r"a loop cannot depend on a state.*\s+while y > 1"),
         (assigns, r'"tau" cannot be assigned to.*\s+p.tau = 5'),
         (lambda t, x, p: ({"y": np.random.default_rng().normal()}, {}), "random numbers"),

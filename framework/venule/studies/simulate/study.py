@@ -19,7 +19,7 @@ from venule.evaluation import (
     stream,
 )
 from venule.registry import ModelLike
-from venule.studies.arguments import read_drives, read_names, read_times
+from venule.studies.arguments import read_doses, read_drives, read_names, read_times
 from venule.studies.simulate.result import MOST_WITH_SIGNALS, Simulation
 from venule.studies.simulate.sets import read_sets
 from venule.tables import TableLike
@@ -34,6 +34,7 @@ def simulate(
     signals: Sequence[str] | None = None,
     times: Sequence[float] | None = None,
     drives: Mapping[str, Any] | None = None,
+    doses: Sequence[Any] | None = None,
     seed: int = 0,
     jobs: int | None = None,
 ) -> Simulation:
@@ -48,6 +49,8 @@ def simulate(
             ``times`` is given or when the model has no features, and otherwise none.
         times: When to sample the signals, in the model's time unit. By default, its own grid.
         drives: The times and values of each signal that drives the model.
+        doses: For an ODE model, a list of `Dose` or of tables of its fields; or such a list for
+            each set.
         seed: Where the seeds of a noisy model's runs come from.
         jobs: How many threads or processes to use.
     """
@@ -61,6 +64,7 @@ def simulate(
         read_times(times),
         read_drives(drives),
         row_seeds(stream(seed), rows),
+        read_doses(doses, rows),
     )
     with progress.task("Simulating", rows) as advance:
         outcome = _run(resolved, batch, jobs, advance)
