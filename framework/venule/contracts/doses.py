@@ -11,15 +11,12 @@ from venule.errors import InputError
 Quantity = float | str
 
 
-def _quantity(value: object, field: "attrs.Attribute[Quantity]") -> Quantity:
+def _quantity(value: object) -> Quantity:
     if isinstance(value, bool) or not isinstance(value, Real | str):
         raise InputError(
-            f"a dose's {field.name} must be a number or a parameter's name, not {value!r:.60}"
+            f"each part of a dose is a number or a parameter's name, not {value!r:.60}"
         )
     return value if isinstance(value, str) else float(value)
-
-
-_QUANTITY = attrs.Converter(_quantity, takes_field=True)
 
 
 @final
@@ -35,13 +32,13 @@ class Dose:
     """
 
     state: str
-    amount: Quantity = attrs.field(converter=_QUANTITY)
-    time: Quantity = attrs.field(default=0.0, converter=_QUANTITY)
-    duration: Quantity = attrs.field(default=0.0, kw_only=True, converter=_QUANTITY)
-    every: Quantity = attrs.field(default=0.0, kw_only=True, converter=_QUANTITY)
-    count: Quantity = attrs.field(kw_only=True, converter=_QUANTITY)
-    lag: Quantity = attrs.field(default=0.0, kw_only=True, converter=_QUANTITY)
-    bioavailability: Quantity = attrs.field(default=1.0, kw_only=True, converter=_QUANTITY)
+    amount: Quantity = attrs.field(converter=_quantity)
+    time: Quantity = attrs.field(default=0.0, converter=_quantity)
+    duration: Quantity = attrs.field(default=0.0, kw_only=True, converter=_quantity)
+    every: Quantity = attrs.field(default=0.0, kw_only=True, converter=_quantity)
+    count: Quantity = attrs.field(kw_only=True, converter=_quantity)
+    lag: Quantity = attrs.field(default=0.0, kw_only=True, converter=_quantity)
+    bioavailability: Quantity = attrs.field(default=1.0, kw_only=True, converter=_quantity)
 
     @count.default
     def _once(self) -> int:

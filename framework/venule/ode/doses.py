@@ -35,7 +35,7 @@ def schedule(
     names: Sequence[str],
     values: Floats,
 ) -> Schedule:
-    """The ``common`` doses and those ``given``, for the parameter ``values``, a row for each name."""
+    """The ``common`` doses and those ``given``. ``values`` has a row for each of the names."""
     rows, own = values.shape[1], by_row(given)
     if own and (len(own) != rows or not all(isinstance(doses, Sequence) for doses in own)):
         raise InputError(f"doses must be one list of Dose, or a list for each of the {rows} sets")

@@ -67,7 +67,8 @@ def trace_system(system: "System", parameters: Sequence[str]) -> Equations:
     if system.preequilibration:
         earlier = _numbers("preequilibration", trace(system.preequilibration, p))
         require_known("parameter to pre-equilibrate with", earlier, parameters)
-    conditions, effects = {}, {}
+    conditions: Named = {}
+    effects: dict[tuple[str, str], Node] = {}
     for k, event in enumerate(system.events, 1):
         conditions |= _numbers(f"event {k}", {str(k): trace(event.when, t, driven, p)})
         assigned = _numbers(f"event {k}", trace(event.assign, t, driven, p), states)

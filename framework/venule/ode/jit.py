@@ -43,7 +43,7 @@ def _typed_call(_: Any, address: Any, workspace: Any) -> Any:
     return types.void(address, workspace), generate
 
 
-class _Reference(types.Type):  # type: ignore[misc]
+class _Reference(types.Type):
     """The address of a named tuple. numba would otherwise pass each of its words to each call."""
 
     def __init__(self, target: Any) -> None:
@@ -55,16 +55,16 @@ class _Reference(types.Type):  # type: ignore[misc]
         return self.target.instance_class.__name__, ()
 
 
-class _ReferenceModel(models.PrimitiveModel):  # type: ignore[misc]
+class _ReferenceModel(models.PrimitiveModel):
     def __init__(self, manager: Any, reference: _Reference) -> None:
         pointer = manager.lookup(reference.target).get_value_type().as_pointer()
         super().__init__(manager, reference, pointer)
 
 
-class _Fields(AttributeTemplate):  # type: ignore[misc]
+class _Fields(AttributeTemplate):
     key = _Reference
 
-    def generic_resolve(self, reference: _Reference, name: str) -> Any:
+    def generic_resolve(self, reference: _Reference, name: str) -> Any:  # type: ignore[override]
         return dict(zip(reference.target.fields, reference.target, strict=True)).get(name)
 
 
@@ -83,8 +83,8 @@ def _typed_reference(_: Any, target: Any) -> Any:
     return _Reference(target)(target), generate
 
 
-register_model(_Reference)(_ReferenceModel)
-infer_getattr(_Fields)
-lower_getattr_generic(_Reference)(_load_field)
+cast("Any", register_model)(_Reference)(_ReferenceModel)
+cast("Any", infer_getattr)(_Fields)
+cast("Any", lower_getattr_generic)(_Reference)(_load_field)
 call: Any = intrinsic(_typed_call)
 reference: Any = intrinsic(_typed_reference)

@@ -83,8 +83,8 @@ class Factors:
             values = dict(
                 zip([*self._upper, *self._dense], [*self._partial, *self._right], strict=True)
             )
-        for k, (inverse, row) in reversed(self._upper.items()):
-            for j, entry in row.items():
+        for k, (inverse, upper) in reversed(self._upper.items()):
+            for j, entry in upper.items():
                 values[k] = values[k] - entry * values[j]
             values[k] = values[k] * inverse
         return [*statements, Assign(*x.taking(values[k] for k in range(self._size)))]

@@ -7,6 +7,7 @@ to a helper or to a constant gives a new entry, and unlike machines can share a 
 import contextlib
 import functools
 import hashlib
+from pathlib import Path
 from typing import Any, final
 
 import llvmlite
@@ -68,5 +69,5 @@ def _object_code(text: str) -> bytes:
 
 
 @functools.cache
-def _folder() -> Any:
+def _folder() -> Path | None:
     return cache_folder(_object_code)

@@ -82,7 +82,7 @@ Measure = Mean | Maximum | Minimum | Crossing | Value
 def tabulate(
     measures: Mapping[str, Measure], traced: Sequence[str], rows: Mapping[str, int]
 ) -> Floats:
-    """A row of numbers for each measure, with its signal's place among those that are ``traced``."""
+    """A row of numbers for each measure, with its signal's place among the ``traced`` ones."""
     table = np.zeros((len(measures), ROW + 1))
     earlier: list[str] = []
     for row, (name, measure) in zip(table, measures.items(), strict=True):

@@ -43,9 +43,9 @@ class Observer:
         of_step = set(inputs_of(within)) - program.steady - {ws.TIME, ws.START}
         outside = excursion([program.exact.signals[name] for name in signals], slots)
         deepest = symbol(ws.OUTSIDE), larger(symbol(ws.OUTSIDE), outside.depth)
-        # The step keeps a plain state's peak, so it needs watching only at the end.
-        watched = [*self._watch(named[: len(signals)], peaks, noises), *outside.peaks, deepest]
-        moving = any(signal.operands for signal in named[: len(signals)])
+        sampled = named[: len(signals)]
+        watched = [*self._peaks(sampled, peaks), *outside.peaks, deepest]
+        noise = Assign(*noises.taking(self._noises(sampled)))
 
         module = Module(slots, program.steady, program.width, program.groups)
         module.define("sample", [Assign(*values.taking(within))])
@@ -54,7 +54,7 @@ class Observer:
         of_row |= module.reads
         module.define("fit", _fit(measured, quartics))
         module.define("watch", [Assign(*watched)])
-        module.define("hold", [Call("watch"), self._hold(of_step)])
+        module.define("hold", [Call("watch"), noise, self._hold(of_step)])
         module.define("rest", [self._rest(rate_peaks)] if rests else [])
         self._code = code = MachineCode(module.finish())
 
@@ -70,19 +70,22 @@ class Observer:
             rate_peak=rate_peaks.first,
             prepare_signals=code.address("prepare"),
             **{name: code.address(name) for name in ("hold", "rest", "sample", "fit")},
-            watch=code.address("watch") if moving else 0,
+            # The step keeps a plain state's peak, so that needs watching only at the end.
+            watch=code.address("watch") if any(signal.operands for signal in sampled) else 0,
         )
 
-    def _watch(self, signals: list[Node], peaks: Vector, noises: Vector) -> list[tuple[Node, Any]]:
-        states, noise = self._program.states.values(), self._program.stepper.control.noise
-        uncertain = {y.value: magnitude(y) + noise[i] / ws.ROUND_OFF for i, y in enumerate(states)}
-        sizes = [ws.ROUND_OFF * size for size in term_sizes(signals, uncertain)]
-        kept = dict(zip(map(id, states), self._program.stepper.control.peak, strict=False))
-        values = [kept.get(id(signal), magnitude(signal)) for signal in signals]
-        return [
-            (slot, larger(slot, where(value < math.inf, value, 0.0)))
-            for slot, value in zip((*peaks, *noises), (*values, *sizes), strict=True)
-        ]
+    def _peaks(self, signals: list[Node], peaks: Vector) -> list[tuple[Node, Any]]:
+        states, control = self._program.states.values(), self._program.stepper.control
+        kept = dict(zip(map(id, states), control.peak, strict=False))
+        values = [_finite(kept.get(id(signal), magnitude(signal))) for signal in signals]
+        return peaks.taking(map(larger, peaks, values))
+
+    def _noises(self, signals: list[Node]) -> list[Node]:
+        """How much of each signal may be round-off: that of its terms, and that of the states."""
+        states, control = self._program.states.values(), self._program.stepper.control
+        rows = zip(states, control.peak, control.noise, strict=False)
+        sizes = {y.value: peak + noise / ws.ROUND_OFF for y, peak, noise in rows}
+        return [_finite(ws.ROUND_OFF * size) for size in term_sizes(signals, sizes)]
 
     def _hold(self, kept: set[int]) -> Assign:
         """Make the last step one that starts now and goes nowhere."""
@@ -109,6 +112,10 @@ class Observer:
             grows = np.sign(y) * rate * symbol(ws.TIME) > tolerance * magnitude(y)
             restless.append(~(speed <= small * size) & (grows | ~(speed <= small * peak)))
         return Assign(*peaks.taking(new_peaks), (symbol(ws.RESTING), ~any_of(restless)))
+
+
+def _finite(size: Node) -> Node:
+    return where(size < math.inf, size, 0.0)
 
 
 def _fit(measured: Vector, quartics: Vector) -> list[Statement]:

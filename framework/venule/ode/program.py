@@ -97,7 +97,7 @@ class Program:
         self.root_peaks = [slot.value for slot, _ in outside.peaks]
         deepest = symbol(ws.OUTSIDE), larger(symbol(ws.OUTSIDE), outside.depth)
         span = [(symbol(ws.SPAN), period) for period in equations.period.values()]
-        functions = {
+        functions: dict[str, list[Statement]] = {
             "settle": self._settle(system),
             "enter": [Assign(*span), Call("settle")],
             "close": [Assign(*image.taking(self._image(list(beat_start))))],
@@ -139,9 +139,9 @@ class Program:
         varying = dependents(roots, moving)
 
         def rule(node: Node, operands: list[Node]) -> Any:
-            if node.operation == "divide" and id(node) in by_state:
-                if id(node.operands[1]) not in varying:
-                    return operands[0] * (1 / operands[1])
+            divides = node.operation == "divide" and id(node) in by_state
+            if divides and id(node.operands[1]) not in varying:
+                return operands[0] * (1 / operands[1])
             return rebuild(node, operands)
 
         return transform(roots, rule)

@@ -122,7 +122,7 @@ class Rodas:
             Call("solve"),
         ]
 
-    def interpolate(self, share: Any, index: int | None = None) -> Node:
+    def interpolate(self, share: Any, index: int | None = None) -> Any:
         """A state, or each in turn, at a share of the last step."""
         terms = (self.origin, self.change, *self.bends)
         return _quartic(share, *(v.each if index is None else v[index] for v in terms))

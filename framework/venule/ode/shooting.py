@@ -70,7 +70,7 @@ def _project(memory: Memory, k: int, rank: int) -> float:
 
 @inner
 def _is_stable(matrices: Floats, rank: int, factor: float) -> bool:
-    """Whether disturbances stay bounded from beat to beat, even if M is ``factor`` times as large."""
+    """Whether disturbances stay bounded from beat to beat, with M multiplied by ``factor``."""
     power, square, norm = matrices[2], matrices[3], 0.0
     for i in range(rank):
         for j in range(rank):
@@ -158,7 +158,7 @@ def _jump_holds(memory: Memory, k: int) -> bool:
     lane.travelled += moved
     if miss > 0.5 * moved + noise:
         lane.rank, lane.trust = 0, moved / 2
-        return miss <= moved + noise
+        return bool(miss <= moved + noise)
     lane.trust = min(2 * lane.trust, 1.0)
     if lane.travelled > TRUST:
         lane.rank = 0

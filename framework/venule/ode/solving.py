@@ -175,15 +175,16 @@ def _compile(
 
 def _values(parameters: Mapping[str, ArrayLike], least: int) -> Floats:
     """A row for each parameter and a column for each set. One set stands for ``least`` like it."""
-    columns = list(parameters.values())
     try:
-        values = np.array(columns, float)
-    except ValueError:  # numbers beside lists
-        values = np.array(np.broadcast_arrays(*columns), float)
-    if values.ndim > 2:
-        raise InputError("each parameter must be a number, or a list with one for each set")
-    values = values if values.ndim == 2 else values.reshape(len(columns), 1)
-    return values.repeat(least, axis=1) if values.shape[1] == 1 < least else values
+        columns = [np.asarray(column, float) for column in parameters.values()]
+        values = np.empty((len(columns), max({c.size for c in columns} - {1}, default=least)))
+        for k, column in enumerate(columns):
+            values[k] = column
+    except (TypeError, ValueError):
+        raise InputError(
+            "each parameter must be a number, or a list of numbers as long as the other lists"
+        ) from None
+    return values
 
 
 def _knots(drives: Mapping[str, Drive]) -> tuple[Floats, Floats]:

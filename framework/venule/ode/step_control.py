@@ -65,7 +65,7 @@ class Control:
         ]
 
     def judge(self, step: Rodas, factors: Factors, signed: Sequence[int]) -> list[Statement]:
-        """Set ``squared_error`` and ACCEPTED. The ``signed`` states must not change sign falsely."""
+        """Set ``squared_error`` and ACCEPTED. The ``signed`` states must keep a true sign."""
         squared_error, rows = self.squared_error, range(self._integrals.stop)
         start = Assign(
             (self._lost, self._grows(step, factors)),
@@ -89,7 +89,7 @@ class Control:
     def next_length(self) -> Any:
         """The step that the error allows, by the elementary controller."""
         root = np.sqrt(np.sqrt(np.sqrt(self.squared_error + 1e-20)))
-        # About error^(−1/5), but cheaper. A refused step often has a lower order, so it shrinks more.
+        # About error^(−1/5), but cheaper. After a refusal the order is often lower, so shrink more.
         factor = where(symbol(ws.ACCEPTED), _SAFETY * np.sqrt(np.sqrt(root)), _RETREAT) / root
         return symbol(ws.LENGTH) * smaller(larger(_LEAST_FACTOR, factor), _MOST_FACTOR)
 
@@ -124,13 +124,13 @@ class Control:
         return any_of(tests)
 
     def _of_states(self, step: Rodas) -> Statement:
-        h, tolerance = symbol(ws.LENGTH), symbol(ws.TOLERANCE)
+        tolerance = symbol(ws.TOLERANCE)
         peak, expected, estimate = self.peak.each, self.expected.each, magnitude(step.error.each)
         reached, change = _reached(step), magnitude(step.change.each)
         # A state that starts at 0 rises like a power of the time, to which no step is accurate in
         # proportion. Until a first pass has shown its size, that power is followed a little way on.
         power = change * (step.end * step.over_h) / (reached + ws.TINY)
-        foreseen = where(reached > _BORN * peak, math.inf, reached * ((1 + 0.5 * power) ** 2) ** 2)
+        foreseen = where(reached > _BORN * peak, math.inf, reached * ((1 + 0.25 * power) ** 2) ** 2)
         young = (peak < expected) & ((expected < math.inf) | (reached > peak))
         size = where(young, where(expected < math.inf, expected, foreseen), 0.0)
         scale = larger(reached, symbol(ws.DEPTH) * peak, size)

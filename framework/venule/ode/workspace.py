@@ -84,8 +84,8 @@ class Layout(NamedTuple):
     quartic: int = 0  # five coefficients for each measured signal
     rate_peak: int = 0
     prepare_signals: int = 0
-    hold: int = 0  # the states -> a step that goes nowhere
+    hold: int = 0  # the end of a leg -> signal_noise, and a step that goes nowhere
     rest: int = 0  # the states -> RESTING
-    watch: int = 0  # the states -> signal_peak and signal_noise
+    watch: int = 0  # the states -> signal_peak; 0 if it need not follow each step
     sample: int = 0  # a step and a TIME in it -> signal
     fit: int = 0  # a step and the STOP that ended it -> quartic

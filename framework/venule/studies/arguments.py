@@ -72,10 +72,11 @@ def read_drives(drives: Mapping[str, Any] | None) -> dict[str, Drive]:
 
 def read_doses(doses: Any, sets: int) -> Doses:
     """Read one schedule, or one for each of the sets. A dose is a `Dose` or a table of its keys."""
-    if not isinstance(doses, list | tuple | None):
+    doses = () if doses is None else doses
+    if not isinstance(doses, list | tuple):
         raise InputError(f"doses must be a list, not {doses!r:.60}")
-    if not any(isinstance(item, list | tuple) for item in doses or ()):
-        return [_read_dose(dose) for dose in doses or ()]
+    if not any(isinstance(item, list | tuple) for item in doses):
+        return [_read_dose(dose) for dose in doses]
     if len(doses) != sets or not all(isinstance(item, list | tuple) for item in doses):
         raise InputError(f"doses must be one list, or a list for each of the {sets} sets")
     return [[_read_dose(dose) for dose in listed] for listed in doses]

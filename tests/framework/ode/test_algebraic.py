@@ -15,7 +15,7 @@ def wall(volume, active, systolic, passive, stiffness):
 
 
 def heart(t, left, right, septum):
-    """Two ventricles that share a septum, as in Smith and others (2004), between fixed pressures."""
+    """Two ventricles between fixed pressures, with a septum in the manner of Smith's heart."""
     active = np.exp(-80 * (t % 0.75 - 0.375) ** 2)
     p_left = wall(left - septum, active, 2.88, 0.12, 0.033)
     p_right = wall(right + septum, active, 0.585, 0.216, 0.023)
