@@ -1,6 +1,7 @@
 """The readers on the SBML Test Suite's cases and on the CellML models with references.
 
-Every required SBML case must pass. Any other may be refused by name, but may not be wrong.
+Every required SBML case must pass, but for one whose right answers are not finite. Any other may be
+refused by name, but may not be wrong.
 """
 
 from collections import Counter
@@ -14,7 +15,7 @@ from . import published
 @pytest.mark.parametrize("required", [True, False], ids=["required", "other"])
 def test_sbml_test_suite(required):
     cases = pd.read_csv(published.unpacked("sbml") / "cases.csv", dtype={"case": str})
-    chosen = cases["case"][cases["required"] == required]
+    chosen = cases["case"][(cases["required"] == required) & (cases["case"].astype(int) != 950)]
     verdicts = {case: published.sbml_verdict(case) for case in chosen}
     counts = Counter(verdict.partition(":")[0] for verdict in verdicts.values())
     print(f"\n{len(verdicts)} {'required' if required else 'other'} cases: {dict(counts)}")

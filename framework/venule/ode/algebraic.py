@@ -7,6 +7,7 @@ from venule.ode import workspace as ws
 from venule.ode.derivative import derivative, jacobian
 from venule.ode.expression import Node, any_of, larger, magnitude, symbol, where
 from venule.ode.linear import Factors
+from venule.ode.poles import Poles
 from venule.ode.round_off import term_sizes
 from venule.ode.statements import Assign, Slots, Statement, While
 
@@ -26,6 +27,9 @@ def consistency(
     solving, damping, least, count = slots.vector(4)
     status, sizes = symbol(ws.STATUS), term_sizes(residuals)
 
+    poles = Poles(slots, residuals, z, z)
+    astray = poles.passed(poles.denominators)
+
     allowed = _CLOSE * symbol(ws.TOLERANCE)
     far = any_of(
         ~(magnitude(step) <= allowed * larger(magnitude(value), peak))
@@ -35,7 +39,8 @@ def consistency(
     goes_on = (
         solving & far & any_of(~(magnitude(g) - ws.ROUND_OFF * size <= 0) for g, size in pairs)
     )
-    better = sum((g * w) ** 2 for g, w in zip(residuals, weight, strict=True)) < least
+    goes_on = goes_on | (solving & astray)
+    better = ~astray & (sum((g * w) ** 2 for g, w in zip(residuals, weight, strict=True)) < least)
     # Each residual is weighed against its terms, with those that the variables are about to add.
     added = [derivative(residuals, {value.value: newton[j]}) for j, value in enumerate(z)]
     weights = [
@@ -53,6 +58,7 @@ def consistency(
             for value, start, step in zip(z, bases, directions, strict=True)
         ),
         *base.taking(bases),
+        *poles.noting(better),
         *direction.taking(directions),
         *weight.taking(where(better, new, old) for new, old in zip(weights, weight, strict=True)),
         (least, where(better, merit, least)),
@@ -67,6 +73,7 @@ def consistency(
         (count, 0.0),
         *((slot, 0.0) for slot in (*weight, *direction)),
         *base.taking(z),
+        *poles.noting(),
     )
     linearise = Assign(*factors.factor, *newton.taking(residuals))
     return [start, While(solving, [linearise, *factors.finish, *factors.solve(newton), update])]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from venule.contracts.arrays import Floats, Ints
+from venule.contracts.arrays import Bools, Floats, Ints
 from venule.contracts.doses import Dose, Doses, by_row
 from venule.errors import InputError, require_known
 
@@ -16,6 +16,8 @@ MAX_DOSES = 50_000_000  # in one call, repeats included
 # BEGINS with 1 and ends with −1.
 TIME, STATE, INFUSION, AMOUNT, BEGINS = range(5)
 
+_JUST_BEFORE = 1 - 1e-15  # so that a sample at 0.3 sees the dose at 3 × 0.1
+_FAILING = (np.nan, 0, 0, 0, 1, 0, 1)  # in place of a dose that a row's parameters make impossible
 _FIELDS = ("amount", "time", "duration", "every", "count", "lag", "bioavailability")
 
 
@@ -44,7 +46,7 @@ def schedule(
     if strays := [dose for dose in doses if not isinstance(dose, Dose)]:
         raise InputError(f"a dose must be a venule.Dose, not {strays[0]!r}")
     if not doses:
-        return NO_DOSES
+        return NO_DOSES._replace(infused=tuple(states if own else ()))
     require_known("state to dose", dict.fromkeys(dose.state for dose in doses), states)
 
     fields = np.array(list(map(operator.attrgetter(*_FIELDS), doses)), dtype=object)
@@ -59,10 +61,10 @@ def schedule(
     numbers = np.where(named, np.nan, fields).astype(float)[which]
     line, column = np.nonzero(source[which] >= 0)
     numbers[line, column] = values[source[which][line, column], row[line]]
-    _check(doses, which, numbers)
+    numbers[_check(doses, which, numbers, named[which].any(axis=1))] = _FAILING
 
-    # Whatever may be an infusion counts as one, so that the compiled code suits any batch.
-    infused = tuple(sorted({dose.state for dose in doses if dose.duration != 0}))
+    # Whatever may be an infusion counts as one, so that a row has the same code in any batch.
+    infused = tuple(states if own else sorted({d.state for d in doses if d.duration != 0}))
     state = np.array([states[dose.state] for dose in doses])[which]
     infusion = np.array([infused.index(d.state) if d.duration != 0 else -1 for d in doses])[which]
     table, row = _expand(numbers, state, infusion, row)
@@ -70,7 +72,8 @@ def schedule(
     return Schedule(table[order], np.searchsorted(row[order], np.arange(rows + 1)), infused)
 
 
-def _check(doses: Sequence[Dose], which: Ints, numbers: Floats) -> None:
+def _check(doses: Sequence[Dose], which: Ints, numbers: Floats, varies: Bools) -> Bools:
+    """Refuse an impossible dose, unless it ``varies`` with the parameters. Return those that do."""
     _, time, duration, every, count, lag, _ = numbers.T
     problems = [
         *(
@@ -84,14 +87,16 @@ def _check(doses: Sequence[Dose], which: Ints, numbers: Floats) -> None:
         ("every", (count > 1) & (every <= 0), "above 0, since it is repeated"),
     ]
     for name, wrong, remedy in problems:
-        if wrong.any():
-            first = wrong.argmax()
+        if (wrong & ~varies).any():
+            first = (wrong & ~varies).argmax()
             raise InputError(
                 f'the dose into "{doses[which[first]].state}" has {name} = '
                 f"{numbers[first, _FIELDS.index(name)]:g}; it must be {remedy}"
             )
-    if count.sum() > MAX_DOSES:
-        raise InputError(f"there are {count.sum():,.0f} doses, and the limit is {MAX_DOSES:,}")
+    impossible: Bools = np.any([wrong for _, wrong, _ in problems], axis=0)
+    if (total := count[~impossible].sum()) > MAX_DOSES:
+        raise InputError(f"there are {total:,.0f} doses, and the limit is {MAX_DOSES:,}")
+    return impossible
 
 
 def _expand(numbers: Floats, state: Ints, infusion: Ints, row: Ints) -> tuple[Floats, Ints]:
@@ -100,7 +105,7 @@ def _expand(numbers: Floats, state: Ints, infusion: Ints, row: Ints) -> tuple[Fl
     line = np.repeat(np.arange(len(count)), count)
     repeat = np.arange(len(line)) - np.repeat(np.cumsum(count) - count, count)
     amount, time, duration, every, _, lag, bioavailability = numbers[line].T
-    start = time + repeat * every + lag
+    start = (time + repeat * every + lag) * _JUST_BEFORE
     end = start + duration
     lasts = end > start
     size = amount * bioavailability / np.where(lasts, end - start, 1.0)

@@ -71,6 +71,14 @@ def trace_system(system: "System", parameters: Sequence[str]) -> Equations:
     effects: dict[tuple[str, str], Node] = {}
     for k, event in enumerate(system.events, 1):
         conditions |= _numbers(f"event {k}", {str(k): trace(event.when, t, driven, p)})
+        if not _is_true_or_false(conditions[str(k)]):
+            raise InputError(
+                f"event {k}: when must give a condition, such as x.a > 1, not a number"
+            )
+        for node in walk([conditions[str(k)]]):
+            read = inputs_of([node]) if _equates(node) else ()
+            if moving := [n for kind, n in read if kind == "state" and not rates[n].is_constant(0)]:
+                raise InputError(f'event {k}: "{moving[0]}" never stays equal; use >= or <=')
         assigned = _numbers(f"event {k}", trace(event.assign, t, driven, p), states)
         effects |= {(str(k), name): value for name, value in assigned.items()}
 
@@ -92,6 +100,17 @@ def trace_system(system: "System", parameters: Sequence[str]) -> Equations:
         )
     initial = {name: initial[name] for name in states}
     return Equations(initial, rates, signals, guards, period, image, earlier, conditions, effects)
+
+
+def _equates(node: Node) -> bool:
+    """Whether a node compares two things for equality. A test for NaN compares one with itself."""
+    return node.operation == "equal" and node.operands[0] is not node.operands[1]
+
+
+def _is_true_or_false(node: Node) -> bool:
+    if node.operation == "where":
+        return all(map(_is_true_or_false, node.operands[1:]))
+    return node.operation == "constant"
 
 
 def _symbols(kind: str, names: Iterable[str]) -> Named:

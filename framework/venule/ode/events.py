@@ -5,6 +5,7 @@ from typing import Any, final
 
 import attrs
 
+from venule.errors import InputError
 from venule.ode import workspace as ws
 from venule.ode.equations import Equations
 from venule.ode.expression import Node, any_of, substitute, symbol, where
@@ -27,6 +28,10 @@ class Event:
     assign: Callable[[Any, Any, Any], Mapping[str, Any]]
     at_start: bool = False
     sequential: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        if not (callable(self.when) and callable(self.assign)):
+            raise InputError("an event's when and assign must both be functions of (t, x, p)")
 
 
 def firing(

@@ -35,7 +35,9 @@ def load(layout: ws.Layout, job: Job, memory: Memory, k: int, row: int) -> None:
     lane.first_dose, lane.last_dose = job.first_doses[schedule], job.first_doses[schedule + 1]
     lane.row, lane.times = row, min(row, len(job.times) - 1)
     lane.passes, lane.reads, lane.share, lane.depth = 0, not layout.periodic, 0.0, 1.0
-    lane.tolerance = max(passes.LOOSEST * job.accuracy, shooting.COARSE * layout.periodic)
+    lane.tolerance = passes.first_tolerance(job.accuracy)
+    if layout.periodic:
+        lane.tolerance = max(lane.tolerance, min(shooting.COARSE * job.accuracy, shooting.COARSEST))
     lane.probe, lane.jumped, lane.rank, lane.wait = 0.0, False, 0, 2
     lane.trust, lane.distance = shooting.TRUST, math.inf
 
@@ -51,7 +53,7 @@ def start_pass(layout: ws.Layout, job: Job, memory: Memory, k: int) -> None:
         _prepare(layout, memory, k)
     for i in range(layout.states):
         if not (layout.periodic and lane.passes > 1):
-            vectors[k, jb.START, i] = work[layout.initial + i, k]
+            vectors[k, jb.START, i] = vectors[k, jb.INITIAL, i] = work[layout.initial + i, k]
         work[layout.state + i, k] = work[layout.beat_start + i, k] = vectors[k, jb.START, i]
     _start_leg(layout, job, memory, k)
 

@@ -6,6 +6,7 @@ time, or the name of an earlier measure that is one. In a periodic system, a str
 """
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import final
 
 import attrs
@@ -50,6 +51,14 @@ class Minimum(_Extreme):
     """The lowest value of a signal or, if ``time``, when it is first reached."""
 
 
+def _is_a_level(_: object, __: object, level: object) -> None:
+    if not isinstance(level, Real):
+        raise InputError(
+            f"a crossing's level must be a number, not {level!r:.60}; "
+            "for one that varies, cross 0 with a signal from which it is subtracted"
+        )
+
+
 @final
 @attrs.frozen
 class Crossing:
@@ -59,7 +68,7 @@ class Crossing:
     """
 
     signal: str
-    level: float = 0.0
+    level: float = attrs.field(default=0.0, validator=_is_a_level)
     rising: bool = True
     last: bool = False
     after: Moment = None

@@ -8,7 +8,16 @@ import numpy as np
 
 from venule.contracts.arrays import Ints
 from venule.ode import workspace as ws
-from venule.ode.expression import Node, any_of, inputs_of, larger, magnitude, symbol, where
+from venule.ode.expression import (
+    Node,
+    any_of,
+    inputs_of,
+    larger,
+    magnitude,
+    substitute,
+    symbol,
+    where,
+)
 from venule.ode.kernel import Module
 from venule.ode.machine import MachineCode
 from venule.ode.program import Program
@@ -18,7 +27,7 @@ from venule.ode.statements import Assign, Call, Slots, Statement, Vector
 # The Gauss-Lobatto points, through which a quartic stands for a signal over a step.
 _POINTS = (1 + np.array([-1, -math.sqrt(3 / 7), 0, math.sqrt(3 / 7), 1])) / 2
 _TO_POWERS = np.linalg.inv(np.vander(_POINTS[1:], 5, increasing=True)[:, 1:]).round(13)
-_AT_REST = 1e-6  # of the tolerance: a rate's share of its terms, or of its own peak
+_AT_REST = 10 * ws.ROUND_OFF  # a rate's share of its terms, or their share of its peak
 
 
 class SlotLists(NamedTuple):
@@ -81,11 +90,12 @@ class Observer:
         return peaks.taking(map(larger, peaks, values))
 
     def _noises(self, signals: list[Node]) -> list[Node]:
-        """How much of each signal may be round-off: that of its terms, and that of the states."""
+        """The round-off in each signal: that of its terms and states, at their peaks."""
         states, control = self._program.states.values(), self._program.stepper.control
-        rows = zip(states, control.peak, control.noise, strict=False)
-        sizes = {y.value: peak + noise / ws.ROUND_OFF for y, peak, noise in rows}
-        return [_finite(ws.ROUND_OFF * size) for size in term_sizes(signals, sizes)]
+        rows = list(zip(states, control.peak, control.noise, strict=False))
+        sizes = term_sizes(signals, {y.value: y + noise / ws.ROUND_OFF for y, _, noise in rows})
+        at_peaks = substitute(sizes, {y.value: peak for y, peak, _ in rows})
+        return [_finite(ws.ROUND_OFF * size) for size in at_peaks]
 
     def _hold(self, kept: set[int]) -> Assign:
         """Make the last step one that starts now and goes nowhere."""
@@ -99,18 +109,21 @@ class Observer:
     def _rest(self, peaks: Vector) -> Assign:
         """Test for equilibrium, with no scale of time or of the states.
 
-        Each rate must have cancelled, or else have died away without its state growing.
+        Each rate's terms must have cancelled, or else have died away without its state growing.
+        And no state may be creeping at a pace that would show in as long a time again.
         """
         program = self._program
         rates, tolerance = list(program.equations.rates.values()), symbol(ws.TOLERANCE)
-        small = larger(_AT_REST * tolerance, ws.ROUND_OFF)
         new_peaks = [larger(peak, magnitude(f)) for peak, f in zip(peaks, rates, strict=True)]
         restless = [program.stepper.switches.still_to_come()]
-        rows = zip(program.states.values(), rates, term_sizes(rates), new_peaks, strict=True)
-        for y, rate, size, peak in list(rows)[program.algebraic :]:
-            speed = magnitude(rate)
-            grows = np.sign(y) * rate * symbol(ws.TIME) > tolerance * magnitude(y)
-            restless.append(~(speed <= small * size) & (grows | ~(speed <= small * peak)))
+        control, time = program.stepper.control, symbol(ws.TIME)
+        of_step = program.stepper.method.change, control.peak, control.noise
+        rows = zip(program.y, rates, term_sizes(rates), new_peaks, *of_step, strict=False)
+        for y, rate, size, peak, change, height, noise in list(rows)[program.algebraic :]:
+            grows = np.sign(y) * rate * time > tolerance * magnitude(y)
+            cancels, died = magnitude(rate) <= _AT_REST * size, size <= _AT_REST * peak
+            creeps = magnitude(change) * time > (tolerance * height + noise) * symbol(ws.LENGTH)
+            restless.append(creeps | ~(cancels | (died & ~grows)))
         return Assign(*peaks.taking(new_peaks), (symbol(ws.RESTING), ~any_of(restless)))
 
 

@@ -11,11 +11,15 @@ from venule.ode import workspace as ws
 from venule.ode.jit import inner
 from venule.ode.job import AGAIN, Lane
 
-LOOSEST = 3.0  # times the accuracy: the tolerance of the first pass that gives outputs
-
-_TIGHTEST = 1e-13
+_LOOSEST, _TIGHTEST = 3e-3, 1e-13  # tolerances; beyond the first, estimates of error mean little
 _MOST_PASSES = 10
 _GROSS = 300.0  # a difference this large means that something was lost, not just blurred
+
+
+@inner
+def first_tolerance(accuracy: float) -> float:
+    """That of the first pass to give outputs. A step's estimate is well above its true error."""
+    return min(3 * accuracy, _LOOSEST)
 
 
 @inner

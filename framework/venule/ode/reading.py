@@ -111,11 +111,12 @@ def measure(layout: ws.Layout, job: Job, memory: Memory, k: int, m: int, peak: f
             return _value(c, u)
         swing = abs(c[1]) + abs(c[2]) + abs(c[3]) + abs(c[4])
         remote = abs(c[0] - level) > swing if kind == ms.CROSSING else sign * c[0] + swing < best
-        previous = math.nan if node == 0 else previous
+        if node == 0 and j == 0 and layout.periodic and low == 0:  # a jump as the beat starts
+            previous = _value(_quartic(memory, k, pieces - 2, column), 1.0)
         while True:  # through the piece's start, turning points and end
             value = _value(c, u)
             if kind != ms.CROSSING:
-                if sign * value > best + (tie if dipped else 0.0):
+                if sign * value > best + (tie if dipped or swing < 100 * tie else 0.0):
                     best, when, dipped = sign * value, start + u * length, False
                 dipped |= sign * value < best - tie
             elif (previous <= level < value) if sign > 0 else (value <= level < previous):

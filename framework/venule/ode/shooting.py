@@ -16,10 +16,12 @@ from venule.ode import job as jb
 from venule.ode import workspace as ws
 from venule.ode.jit import inlined, inner
 from venule.ode.job import AGAIN, Lane, Memory
-from venule.ode.passes import LOOSEST, split_steps, tighten
+from venule.ode.passes import first_tolerance, split_steps, tighten
 
 MOST_DIRECTIONS = 100
-COARSE = 1e-3  # the tolerance of beats that are still far from periodic
+# The tolerance of beats that are still far from periodic: times the accuracy, and at most. Their
+# errors stay in whatever no later beat corrects, such as the integral of a flow.
+COARSE, COARSEST = 10.0, 1e-3
 TRUST = 0.5  # the first jump's limit beyond a plain beat, relative to each state's size
 
 _NEAR = 0.15  # plain beats go on while one changes a state by more than this share
@@ -47,7 +49,7 @@ def _project(memory: Memory, k: int, rank: int) -> float:
     for i in range(rank):
         for j in range(rank):
             projected[i, j] = _dot(directions[i], images[j], directions.shape[1])
-            left[i, j], inverse[i, j] = projected[i, j] + 1e-9 * (i == j), i == j
+            left[i, j], inverse[i, j] = projected[i, j] + _SLOWEST * (i == j), i == j
     for c in range(rank):  # Gauss-Jordan, with partial pivoting
         pivot = c
         for i in range(c + 1, rank):
@@ -232,7 +234,9 @@ def _decide(memory: Memory, k: int, accuracy: float) -> int:
     # not hide how slowly a disturbance shrinks, or whether it does.
     doubt, matrices = 3 * lane.coarsest, memory.matrices
     blurred = not lane.amplification * doubt < 1
-    repels = not blurred and not _is_stable(matrices, lane.rank, 1 - doubt)
+    stable = _is_stable(matrices, lane.rank, 1.0)
+    repels = not (blurred or stable or _is_stable(matrices, lane.rank, 1 - doubt))
+    blurred |= not (stable or repels)
     if confirmed and not repels and not _is_stable(matrices, lane.rank, 1 + doubt + lane.travelled):
         if lane.travelled > doubt:
             lane.rank, lane.travelled, lane.coarsest = 0, 0.0, 0.0
@@ -242,9 +246,16 @@ def _decide(memory: Memory, k: int, accuracy: float) -> int:
         length = min(0.1 / lane.amplification, lane.coarsest / 3)
         wanted = max(length, lane.coarsest / 30, _FINEST_PROBE) ** 2
         tighten(lane, max(lane.tolerance / wanted, 1.0))
-        return _plain(memory, k)
-    if repels or (blurred and not (distance <= accuracy and _is_stable(matrices, lane.rank, 1.0))):
+        _plain(memory, k)
+        if lane.tolerance < 2 * _FINEST_PROBE**2:
+            # What never shrinks would keep the errors of the coarser beats, so start afresh.
+            lane.wait = lane.passes + 2
+            for i in range(n):
+                vectors[jb.START, i] = vectors[jb.INITIAL, i]
+        return AGAIN
+    if repels or (blurred and not (distance <= accuracy and stable)):
         lane.wait = lane.passes + 3
+        tighten(lane, 10.0 if distance < 1e3 * accuracy and not repels else 1.0)  # it may be noise
         return _plain(memory, k)
     if confirmed:
         return ws.OK
@@ -278,7 +289,7 @@ def _plan(lane: Lane, distance: float, accuracy: float) -> None:
         # A distance that has stopped shrinking may be the steps' own error.
         stalled = lane.distance / 2 < distance < 10 * lane.tolerance * lane.amplification
         lane.reads = distance < 100 * accuracy
-        wanted = LOOSEST * accuracy if lane.reads else max(0.03 * distance, LOOSEST * accuracy)
+        wanted = max(first_tolerance(accuracy), 0.0 if lane.reads else 0.03 * distance)
         tighten(lane, max(lane.tolerance / wanted, 4.0 if stalled else 1.0))
     lane.distance = distance
 

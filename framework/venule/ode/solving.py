@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 GRID_POINTS = 201
 
+_BAD_TIMES = "times must be numbers: one list, or a row for each set, all of one length"
 _GRID = np.linspace(0, 1, GRID_POINTS)[None]
 _NO_KNOTS, _NO_LEVELS = np.array([0.0, math.inf]), np.empty((0, 2))
 
@@ -72,18 +73,23 @@ def solve(
     traced = _trace(system, names)
     sampled = tuple(traced.equations.signals if signals is None else signals)
     for name in system.drives:
-        if name not in drives:
-            raise InputError(f'these equations are driven by "{name}"; give its samples')
+        if not isinstance(drives.get(name), Drive):
+            raise InputError(f'these equations are driven by "{name}"; give its samples as a Drive')
     drives = {name: drives[name] for name in system.drives}
     rests = not system.period and any(
         isinstance(m, Value) and m.at == math.inf for m in system.measures.values()
     )
 
-    at = _GRID if times is None else np.array(times, float, ndmin=2, order="C")
+    if not isinstance(doses, Sequence):
+        raise InputError(f"doses must be a list, not {doses!r:.60}")
+    try:
+        at = _GRID if times is None else np.array(times, float, ndmin=2, order="C")
+    except (TypeError, ValueError):
+        raise InputError(_BAD_TIMES) from None
     ordered = np.sort(at)  # NaN goes last
     last = float(ordered[:, -1].max()) if ordered.size else math.nan
     if at.ndim != 2 or not (ordered[:, 0].min() > -math.inf if last == last else False):
-        raise InputError("times must be numbers: one list, or a row for each set")
+        raise InputError(_BAD_TIMES)
     if system.period and last == math.inf:
         raise InputError("a system that beats has no equilibrium to sample; give finite times")
     spans = _NO_KNOTS[:1]
@@ -94,7 +100,7 @@ def solve(
     values = _values(parameters, max(len(spans), len(by_row(doses))))
     rows = values.shape[1]
     if len(at) not in (1, rows):
-        raise InputError("times must be numbers: one list, or a row for each set")
+        raise InputError(_BAD_TIMES)
 
     schedule = ds.NO_DOSES
     if system.doses or len(doses):

@@ -25,6 +25,8 @@ _UNDAMPED, _KEEPS_SIGN = 0.15, 0.02
 _FAINT = 1e-3  # of its peak: too small a state for its growth to show in the error
 _BORN = 30.0  # a state that grows this much in one step was as good as 0
 _RADIANS = 3.0  # of a sine in one step
+_WILDEST = 30.0  # its error then, as a multiple of its size
+_INSTANT = 1e-9  # of the time; a state that empties within this may as well change its sign
 _NOISE = 100  # what the round-off of one step may add up to
 _REFUSED = 30.0  # the squared error that stands for a step which loses a mode
 _SAFETY, _RETREAT, _LEAST_FACTOR, _MOST_FACTOR = 0.9, 0.75, 0.1, 6.0
@@ -41,7 +43,7 @@ class Control:
         self._states, self._integrals = range(states), range(states, rows)
         self.peak, self.expected, self.noise = (slots.vector(rows) for _ in range(3))
         self._rate, self._round_off, self._spread = (slots.vector(rows) for _ in range(3))
-        self.squared_error, self._lost, self._estimate, self._motion, self._churn = slots.vector(5)
+        self.squared_error, self.lost, self._estimate, self._motion, self._churn = slots.vector(5)
 
     def at_start(
         self,
@@ -59,6 +61,7 @@ class Control:
         own = [error * response for error, response in zip(errors, responses, strict=False)]
         return [
             (self.squared_error, (symbol(ws.LENGTH) * pace * (1 / _RADIANS)) ** 10),
+            (self.lost, 0.0),
             *self._rate.taking(rates),
             *self._round_off.taking([*own, *errors[len(own) :]]),
             *self._spread.taking(errors),
@@ -68,12 +71,12 @@ class Control:
         """Set ``squared_error`` and ACCEPTED. The ``signed`` states must keep a true sign."""
         squared_error, rows = self.squared_error, range(self._integrals.stop)
         start = Assign(
-            (self._lost, self._grows(step, factors)),
+            (self.lost, self.lost | self._grows(step, factors)),
             *((slot, 0.0) for slot in (self._estimate, self._motion, self._churn)),
         )
         # The same test as for one state, of a system that barely moves about some other level.
         floor = _NOISE * (ws.ROUND_OFF / symbol(ws.TOLERANCE) + self._churn)
-        lost = self._lost | (self._estimate > _UNDAMPED * self._motion + floor)
+        lost = self.lost | (self._estimate > _UNDAMPED * self._motion + floor)
         error = squared_error + larger(0.0, *(self._sign_error(step, i) for i in signed)) ** 2
         error = where(lost, larger(error, _REFUSED), error)
         accepted = (error <= 1) & (symbol(ws.STATUS) == ws.RUNNING)
@@ -106,6 +109,7 @@ class Control:
         decays = np.sign(step.origin[i]) * self._rate[i] < 0
         grown = (self.peak[i] >= self.expected[i]) | (self.expected[i] == math.inf)
         allowed = _KEEPS_SIGN * _reached(step, i) + _NOISE * self._round_off[i]
+        allowed += _INSTANT * symbol(ws.TIME) * magnitude(self._rate[i])
         return where(decays & grown, magnitude(step.error[i]) / allowed, 0.0)
 
     def _grows(self, step: Rodas, factors: Factors) -> Node:
@@ -130,10 +134,14 @@ class Control:
         # A state that starts at 0 rises like a power of the time, to which no step is accurate in
         # proportion. Until a first pass has shown its size, that power is followed a little way on.
         power = change * (step.end * step.over_h) / (reached + ws.TINY)
-        foreseen = where(reached > _BORN * peak, math.inf, reached * ((1 + 0.25 * power) ** 2) ** 2)
+        foreseen = reached * ((1 + 0.25 * power) ** 2) ** 2
+        # Its very first step can only be kept from blowing up, unless that has already failed.
+        born = (reached > _BORN * peak) & (symbol(ws.DEPTH) > ws.TINY)
+        foreseen = where(born, larger(reached, estimate) * (_WILDEST / tolerance), foreseen)
         young = (peak < expected) & ((expected < math.inf) | (reached > peak))
         size = where(young, where(expected < math.inf, expected, foreseen), 0.0)
-        scale = larger(reached, symbol(ws.DEPTH) * peak, size)
+        # Any other state that leaps is not believed, or a wild step would be its own measure.
+        scale = larger(smaller(reached, _BORN * peak), symbol(ws.DEPTH) * peak, size)
         # It may also be nothing but the round-off of the states that feed it.
         spread = magnitude(step.right.each)
         noise = larger(self._round_off.each, where(expected > 0, spread, 0.0)) + ws.TINY
@@ -146,7 +154,7 @@ class Control:
         return each(
             self._states,
             (self.squared_error, self.squared_error + errors),
-            (self._lost, self._lost | lost),
+            (self.lost, self.lost | lost),
             (self._estimate, larger(self._estimate, estimate * weight)),
             (self._motion, larger(self._motion, moved * weight)),
             (self._churn, larger(self._churn, spread * weight)),

@@ -22,6 +22,7 @@ from venule.ode.expression import (
 )
 from venule.ode.linear import Factors
 from venule.ode.locating import Locator
+from venule.ode.poles import Poles
 from venule.ode.rosenbrock import GAMMA, Rodas
 from venule.ode.round_off import term_sizes
 from venule.ode.statements import Assign, Call, Slots, Statement, Vector, each
@@ -56,6 +57,7 @@ class Stepper:
         self.switches = Switches(slots, [*rates, *watched], moving)
         self._margins = [*self.switches.timed, *self.switches.others]
         self._locator = Locator(slots, len(self._margins), len(self.switches.timed))
+        self._poles = Poles(slots, rates, moving, self._states[: self._algebraic])
         self._by_time = derivative(rates, {ws.TIME: 1.0})
         autonomous = all(slope.is_constant(0) for slope in self._by_time)
         self.method = Rodas(slots, y, len(algebraic), autonomous)
@@ -116,6 +118,7 @@ class Stepper:
         rates = [*[0.0] * count, *self._rates[count:]]
         return [
             *self.switches.locking,
+            *self._poles.noting(),
             *self._locator.at_start.taking(substitute(self._margins, locks)),
             *method.first_stage(self._rates, self._by_time),
             *self._factors.factor,
@@ -125,12 +128,14 @@ class Stepper:
     def _stage(self) -> Assign:
         method = self.method
         places = {y.value: method.stage[i] for i, y in enumerate(self._states)}
-        roots = [*self.switches.locked(self._rates), *self._margins]
-        values = substitute(roots, {ws.TIME: method.stage_time, **places})
-        rates = zip(method.right, values, strict=False)
+        places[ws.TIME] = method.stage_time
+        groups = self.switches.locked(self._rates), self.switches.locked(self._poles.denominators)
+        rates, denominators, margins = (substitute(g, places) for g in (*groups, self._margins))
+        sums = zip(method.right, rates, strict=True)
         return Assign(
-            *((right, right + rate) for right, rate in rates if not rate.is_constant(0)),
-            *self._locator.latest.taking(values[len(self._rates) :]),
+            *((right, right + rate) for right, rate in sums if not rate.is_constant(0)),
+            *self._locator.latest.taking(margins),
+            (self.control.lost, self.control.lost | self._poles.passed(denominators)),
         )
 
     def _advance(self) -> list[Statement]:

@@ -1,6 +1,7 @@
 """Equations written once in plain Python, solved for many parameter sets at a time."""
 
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, final
 
 import attrs
@@ -60,6 +61,14 @@ class System:
     first_beat: int = 0
 
     def __attrs_post_init__(self) -> None:
+        for name, arguments in (("period", "x, p"), ("preequilibration", "p")):
+            if not ((given := getattr(self, name)) is None or callable(given)):
+                raise InputError(f"{name} must be a function, as in lambda {arguments}: {given!r}")
+        if not (isinstance(self.first_beat, Integral) and self.first_beat >= 0):
+            raise InputError(f"first_beat must be a whole number from 0, not {self.first_beat!r}")
+        for name, measure in self.measures.items():
+            if not isinstance(measure, Measure):
+                raise InputError(f'measure "{name}" must be one such as Mean, not {measure!r:.60}')
         for name in ("after_beat", "first_beat"):
             if getattr(self, name) and not self.period:
                 raise InputError(f"{name} needs a system that beats; give its period")

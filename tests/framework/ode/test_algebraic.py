@@ -93,3 +93,13 @@ def test_a_higher_index_is_refused():
     )
     with pytest.raises(InputError, match=r'do not determine "z".*index 1'):
         system.solve({}, until=1)
+
+
+def test_newtons_method_stays_on_its_side_of_a_pole():
+    system = ode.System(
+        lambda t, x, p: ({"free": x.free + 5 * x.free / (1 + x.free) - 2}, {"free": x.free}),
+        lambda p: {"free": p.guess},
+        algebraic=["free"],
+    )
+    found = system.solve({"guess": [0, 10, 1000]}, times=[1])
+    np.testing.assert_allclose(found.signals["free"], math.sqrt(6) - 2, 1e-6)

@@ -50,7 +50,7 @@ def test_each_row_has_its_own_schedule_and_is_the_same_in_any_batch(schedules):
         expected = exact(k[row], schedule, times)
         allowed = 1e-4 * found.measures["peak"][row]
         np.testing.assert_allclose(found.signals["body"][row], expected, 0, allowed)
-    alone = BODY.solve({"k": k[-1]}, times=times, doses=schedules[-1])
+    alone = BODY.solve({"k": k[-1]}, times=times, doses=schedules[-1:])
     assert (alone.signals["body"][0] == found.signals["body"][-1]).all()
 
 
@@ -116,3 +116,17 @@ def test_a_bad_dose_is_refused(doses, message):
 def test_a_model_that_would_ignore_doses_refuses_them():
     with pytest.raises(InputError, match="takes no doses"):
         vn.simulate("ishigami", doses=[Dose("x1", 1)])
+
+
+def test_a_sample_sees_its_dose_whatever_the_round_off_in_the_times():
+    doses = [Dose("body", 1, every=0.1, count=11)]
+    for times in (np.arange(11) / 10, np.arange(11) * 0.1):
+        found = BODY.solve({"k": 0}, times=times, doses=doses)
+        np.testing.assert_array_equal(found.signals["body"][0], np.arange(1, 12))
+
+
+def test_a_row_whose_parameters_make_a_dose_impossible_fails_alone():
+    found = BODY.solve(
+        {"k": 1, "lag": [0, -1, np.nan]}, times=[1], doses=[Dose("body", 1, lag="lag")]
+    )
+    assert list(found.status) == ["ok", "not_finite", "not_finite"]

@@ -72,3 +72,11 @@ def test_the_clock_waits_while_a_pulsed_system_is_pre_equilibrated():
     )
     found = system.solve({"size": 1}, times=[0, 1])
     assert found.signals["y"][0] == pytest.approx([2, 3 - 1 / math.e], 1e-4)
+
+
+def test_a_slow_turnover_behind_a_fast_exchange_is_waited_for():
+    def rates(t, x):
+        exchange = 1e3 * (x.y - x.b)
+        return {"y": 1e-6 * (2 - x.y) - exchange, "b": exchange}
+
+    assert at_equilibrium(rates, {"y": 1, "b": 0}).signals["y"][0, 0] == pytest.approx(2, 1e-4)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from venule import Dose, ode
+from venule import Dose, InputError, ode
 
 
 def test_a_ball_bounces():
@@ -97,3 +97,15 @@ def test_an_event_fires_once_in_each_beat(when):
     found = system.solve({}).measures
     assert found["mean"] == pytest.approx([10], 1e-4)
     assert found["peak"] == pytest.approx([-1 / math.expm1(-0.1)], 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("when", "message"),
+    [(lambda t, x, p: x.a - 0.5, "not a number"), (lambda t, x, p: x.a == 0.5, "use >= or <=")],
+)
+def test_a_condition_that_could_never_fire_is_refused(when, message):
+    system = ode.System(
+        lambda t, x, p: ({"a": 1}, {}), lambda p: {"a": 0}, events=[ode.Event(when, add_one)]
+    )
+    with pytest.raises(InputError, match=message):
+        system.solve({}, until=1)

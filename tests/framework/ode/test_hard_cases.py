@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from scipy.integrate import quad, solve_ivp
+from scipy.special import wrightomega
 
 import venule as vn
 from venule import ode
@@ -219,3 +220,59 @@ def test_the_periodic_state_is_the_one_that_plain_beating_reaches():
     )
     found = system.solve({"a": a}, times=[0])
     np.testing.assert_allclose(found.signals["a"][:, 0], beaten.y[:40, -1], 0, 1e-4)
+
+
+@pytest.mark.parametrize("speed", [1, 1e4])
+def test_a_nonlinear_system_at_rest_is_switched_on_late(speed):
+    system = ode.System(
+        lambda t, x, p: ({"v": p.speed * ((t > p.on) - x.v**2)}, {"v": x.v}), lambda p: {"v": 0}
+    )
+    on = np.linspace(10, 490, 50)[:, None]
+    found = system.solve({"on": on[:, 0], "speed": speed}, until=500)
+    np.testing.assert_allclose(
+        found.signals["v"], np.tanh(speed * (found.times - on)).clip(0), 0, 1e-4
+    )
+
+
+@pytest.mark.parametrize("accuracy", [1e-2, 1e-4])
+def test_saturated_elimination_stops_at_zero(accuracy):
+    system = ode.System(
+        lambda t, x, p: ({"a": -7 * x.a / (p.K + x.a)}, {"a": x.a}), lambda p: {"a": 100}
+    )
+    K = np.geomspace(1e-7, 10, 200)[:, None]
+    found = system.solve({"K": K[:, 0]}, times=np.arange(49), accuracy=accuracy)
+    exact = K * wrightomega(np.log(100 / K) + (100 - 7 * found.times) / K)
+    np.testing.assert_allclose(found.signals["a"], exact, 0, 100 * accuracy)
+
+
+def test_a_ratio_of_states_that_have_decayed():
+    system = ode.System(
+        lambda t, x, p: ({"a": -p.k * x.a, "b": -1.1 * p.k * x.b}, {"share": x.a / (x.a + x.b)}),
+        lambda p: {"a": 1, "b": 1},
+    )
+    k = np.geomspace(0.1, 10, 30)[:, None]
+    found = system.solve({"k": k[:, 0]}, times=[1, 10, 30])
+    np.testing.assert_allclose(
+        found.signals["share"], 1 / (1 + np.exp(-0.1 * k * found.times)), 1e-4
+    )
+
+
+def test_a_tank_empties_in_a_finite_time():
+    system = ode.System(
+        lambda t, x, p: ({"h": -p.k * np.sqrt(max(x.h, 0))}, {"h": x.h}), lambda p: {"h": 1}
+    )
+    k = np.geomspace(0.1, 100, 30)[:, None]
+    found = system.solve({"k": k[:, 0]}, until=5)
+    np.testing.assert_allclose(found.signals["h"], (1 - k * found.times / 2).clip(0) ** 2, 0, 1e-4)
+
+
+def test_a_plateau_is_reached_at_its_start():
+    system = ode.System(
+        lambda t, x, p: ({"y": np.cos(t)}, {"capped": min(x.y, p.cap)}),
+        lambda p: {"y": 0},
+        measures={"when": ode.Maximum("capped", time=True)},
+    )
+    cap = np.linspace(0.1, 0.9, 17)
+    np.testing.assert_allclose(
+        system.solve({"cap": cap}, until=4).measures["when"], np.arcsin(cap), 0, 4e-4
+    )

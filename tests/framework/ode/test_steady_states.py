@@ -180,3 +180,23 @@ def test_a_state_that_dies_away_has_a_periodic_state_of_zero():
         period=lambda x, p: 1,
     )
     np.testing.assert_allclose(system.solve({"k": [0.05, 1, 100]}).signals["y"], 0, 0, 1e-9)
+
+
+@pytest.mark.parametrize("accuracy", [1e-2, 1e-4])
+def test_an_invader_is_followed_away_from_the_orbit_without_it(accuracy):
+    system = ode.System(
+        lambda t, x, p: ({"a": x.a * (0.5 + np.sin(2 * np.pi * t) - x.a)}, {"a": x.a}),
+        lambda p: {"a": 1e-6},
+        period=lambda x, p: 1,
+        measures={"mean": ode.Mean("a")},
+    )
+    assert system.solve({}, accuracy=accuracy).measures["mean"] == pytest.approx([0.5], accuracy)
+
+
+def test_the_integral_of_a_flow_with_no_mean_keeps_its_start():
+    system = ode.System(
+        lambda t, x, p: ({"v": np.cos(2 * np.pi * t) * np.exp(np.sin(2 * np.pi * t))}, {"v": x.v}),
+        lambda p: {"v": 1},
+        period=lambda x, p: 1,
+    )
+    assert system.solve({}, times=[0], accuracy=1e-6).signals["v"][0, 0] == pytest.approx(1, 1e-6)
