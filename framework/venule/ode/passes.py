@@ -2,8 +2,8 @@
 
 A pass is one whole time course, or one beat. A row is done when a pass that halves each step of
 the one before agrees with it within the accuracy, at every sample and measure and in the final
-states. That difference estimates the error of the coarser pass (Richardson's method; Hairer,
-Nørsett and Wanner, Solving Ordinary Differential Equations I, section II.12). The answer is the
+states. That difference estimates the error of the coarser pass (Richardson's method; Shampine
+and Watts, ACM Transactions on Mathematical Software 2, 1976). The answer is the
 finer one, which is about 32 times better, so it has room for the estimate to be wrong.
 """
 

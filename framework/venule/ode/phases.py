@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from venule.ode.derivative import chain
 from venule.ode.expression import (
     Node,
     any_of,
@@ -53,12 +54,8 @@ def _slope(node: Node, slopes: list[Any], varying: set[int], cycles: list[Node])
         return 0.0
     a, b, da, db = node.operands[0], node.operands[-1], slopes[0], slopes[-1]
     match node.operation:
-        case "add":
-            return da + db
-        case "subtract":
-            return da - db
-        case "negative":
-            return -da
+        case "add" | "subtract" | "negative":
+            return chain(node, list(map(as_node, slopes)))
         case "multiply" if id(a) not in varying or id(b) not in varying:
             return a * db if id(a) not in varying else da * b
         case "fma" if id(node.operands[1]) not in varying:

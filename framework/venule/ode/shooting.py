@@ -11,11 +11,11 @@ come first, and a jump stands only if the orbit attracts and the map proves line
 
 import math
 
-from venule.contracts.arrays import Floats
 from venule.ode import job as jb
 from venule.ode import workspace as ws
 from venule.ode.jit import inlined, inner
 from venule.ode.job import AGAIN, Lane, Memory
+from venule.ode.krylov import SLOWEST, correct, dot, is_stable, project
 from venule.ode.passes import first_tolerance, split_steps, tighten
 
 MOST_DIRECTIONS = 100
@@ -26,97 +26,8 @@ TRUST = 0.5  # the first jump's limit beyond a plain beat, relative to each stat
 
 _NEAR = 0.15  # plain beats go on while one changes a state by more than this share
 _MOST_PLAIN = 12
-_SLOWEST = 1e-5  # the least share by which a disturbance is taken to shrink in a beat
 _FINEST_PROBE = 1e-5
 _STALE = -2  # in place of a status: the derivatives must be taken again
-_SQUARINGS = 16
-_GROWTH = 1e3  # over 2^16 beats, so a disturbance that grows by 0.01 % a beat is caught
-
-
-@inner
-def _dot(a: Floats, b: Floats, n: int) -> float:
-    total = 0.0
-    for i in range(n):
-        total += a[i] * b[i]
-    return total
-
-
-@inner
-def _project(memory: Memory, k: int, rank: int) -> float:
-    """Put V (I − M) Vᵀ and its inverse in the first two matrices. Return the largest entry."""
-    directions, images = memory.directions[k], memory.images[k]
-    projected, inverse, left = memory.matrices[0], memory.matrices[1], memory.matrices[2]
-    for i in range(rank):
-        for j in range(rank):
-            projected[i, j] = _dot(directions[i], images[j], directions.shape[1])
-            left[i, j], inverse[i, j] = projected[i, j] + _SLOWEST * (i == j), i == j
-    for c in range(rank):  # Gauss-Jordan, with partial pivoting
-        pivot = c
-        for i in range(c + 1, rank):
-            pivot = i if abs(left[i, c]) > abs(left[pivot, c]) else pivot
-        scale = 1 / left[pivot, c]
-        for j in range(rank):
-            left[pivot, j], left[c, j] = left[c, j], left[pivot, j] * scale
-            inverse[pivot, j], inverse[c, j] = inverse[c, j], inverse[pivot, j] * scale
-        for i in range(rank):
-            ratio = left[i, c] * (i != c)
-            for j in range(rank):
-                left[i, j] -= ratio * left[c, j]
-                inverse[i, j] -= ratio * inverse[c, j]
-    largest = 1.0
-    for i in range(rank):
-        for j in range(rank):
-            largest = largest if abs(inverse[i, j]) <= largest else abs(inverse[i, j])
-    return largest
-
-
-@inner
-def _is_stable(matrices: Floats, rank: int, factor: float) -> bool:
-    """Whether disturbances stay bounded from beat to beat, with M multiplied by ``factor``."""
-    power, square, norm = matrices[2], matrices[3], 0.0
-    for i in range(rank):
-        for j in range(rank):
-            power[i, j] = factor * ((i == j) - matrices[0, i, j])
-    for _ in range(_SQUARINGS):
-        norm = 0.0
-        for i in range(rank):
-            for j in range(rank):
-                square[i, j] = 0.0
-                for c in range(rank):
-                    square[i, j] += power[i, c] * power[c, j]
-                norm += square[i, j] ** 2
-        if norm < 1:
-            return True
-        power, square = square, power
-    return math.sqrt(norm) < _GROWTH
-
-
-@inner
-def _correct(memory: Memory, k: int, rank: int, residual: Floats) -> float:
-    """Put Newton's correction in scratch 0, and in scratch 1 what the directions leave of the
-    residual, both weighted. Return the length of that remainder."""
-    directions, images, weight = (
-        memory.directions[k],
-        memory.images[k],
-        memory.vectors[k, jb.WEIGHT],
-    )
-    correction, remainder, along = memory.scratch[0], memory.scratch[1], memory.scratch[2]
-    n = directions.shape[1]
-    for i in range(n):
-        correction[i] = remainder[i] = residual[i] * weight[i]
-    for j in range(rank):
-        along[j] = _dot(directions[j], remainder, n)
-    for j in range(rank):
-        amount = _dot(memory.matrices[1, j], along, rank)
-        for i in range(n):
-            remainder[i] -= amount * images[j, i]
-            correction[i] += amount * (directions[j, i] - images[j, i])
-    for _ in range(2):  # Gram-Schmidt, twice, against round-off
-        for j in range(rank):
-            amount = _dot(directions[j], remainder, n)
-            for i in range(n):
-                remainder[i] -= amount * directions[j, i]
-    return math.sqrt(_dot(remainder, remainder, n))
 
 
 @inner
@@ -148,8 +59,8 @@ def _jump_holds(memory: Memory, k: int) -> bool:
     step, change, n = memory.scratch[0], vectors[jb.CHANGE], directions.shape[1]
     for i in range(n):
         change[i] = vectors[jb.END, i] - vectors[jb.START, i]
-    _project(memory, k, lane.rank)
-    _correct(memory, k, lane.rank, change)
+    project(memory, k, lane.rank)
+    correct(memory, k, lane.rank, change)
     moved = miss = 0.0
     for i in range(n):
         miss = max(miss, abs(step[i] - vectors[jb.FORESEEN, i]))
@@ -165,9 +76,9 @@ def _jump_holds(memory: Memory, k: int) -> bool:
     if lane.travelled > TRUST:
         lane.rank = 0
     elif moved > noise:  # Broyden's update
-        along, length = memory.scratch[2], _dot(step, step, n)
+        along, length = memory.scratch[2], dot(step, step, n)
         for j in range(lane.rank):
-            along[j] = _dot(directions[j], step, n)
+            along[j] = dot(directions[j], step, n)
             for i in range(n):
                 change[i] -= along[j] * images[j, i]
         for j in range(lane.rank):
@@ -214,15 +125,15 @@ def _decide(memory: Memory, k: int, accuracy: float) -> int:
     """From the base beat and the derivatives so far: displace, jump, beat plainly, or finish."""
     lane, vectors, n = memory.lanes[k], memory.vectors[k], memory.images.shape[2]
     residual, weight = vectors[jb.RESIDUAL], vectors[jb.WEIGHT]
-    lane.amplification = _project(memory, k, lane.rank)
-    unexplained = _correct(memory, k, lane.rank, residual)
+    lane.amplification = project(memory, k, lane.rank)
+    unexplained = correct(memory, k, lane.rank, residual)
     correction, distance, change = memory.scratch[0], 0.0, 0.0
     for i in range(n):
         distance = max(distance, abs(correction[i]) / (weight[i] * vectors[jb.SCALE, i]))
         change = max(change, abs(residual[i]) * weight[i])
     confirmed = lane.difference <= 1 and distance <= accuracy / 2
     # What no direction explains may belong to a disturbance that hardly shrinks at all.
-    enough = max(_SLOWEST * accuracy, 1e-13, 0.0 if confirmed else 1e-3 * change)
+    enough = max(SLOWEST * accuracy, 1e-13, 0.0 if confirmed else 1e-3 * change)
     if unexplained > enough and lane.rank < n:
         if lane.rank == memory.images.shape[1]:
             return _plain(memory, k)
@@ -234,10 +145,10 @@ def _decide(memory: Memory, k: int, accuracy: float) -> int:
     # not hide how slowly a disturbance shrinks, or whether it does.
     doubt, matrices = 3 * lane.coarsest, memory.matrices
     blurred = not lane.amplification * doubt < 1
-    stable = _is_stable(matrices, lane.rank, 1.0)
-    repels = not (blurred or stable or _is_stable(matrices, lane.rank, 1 - doubt))
+    stable = is_stable(matrices, lane.rank, 1.0)
+    repels = not (blurred or stable or is_stable(matrices, lane.rank, 1 - doubt))
     blurred |= not (stable or repels)
-    if confirmed and not repels and not _is_stable(matrices, lane.rank, 1 + doubt + lane.travelled):
+    if confirmed and not repels and not is_stable(matrices, lane.rank, 1 + doubt + lane.travelled):
         if lane.travelled > doubt:
             lane.rank, lane.travelled, lane.coarsest = 0, 0.0, 0.0
             return _STALE

@@ -82,19 +82,17 @@ def solve(
 
     if not isinstance(doses, Sequence):
         raise InputError(f"doses must be a list, not {doses!r:.60}")
-    try:
-        at = _GRID if times is None else np.array(times, float, ndmin=2, order="C")
-    except (TypeError, ValueError):
-        raise InputError(_BAD_TIMES) from None
-    ordered = np.sort(at)  # NaN goes last
-    last = float(ordered[:, -1].max()) if ordered.size else math.nan
-    if at.ndim != 2 or not (ordered[:, 0].min() > -math.inf if last == last else False):
-        raise InputError(_BAD_TIMES)
+    at, ordered, earliest, last = _times(times)
     if system.period and last == math.inf:
         raise InputError("a system that beats has no equilibrium to sample; give finite times")
     spans = _NO_KNOTS[:1]
     if not system.period:
         spans = _spans(until, None if times is None else ordered, drives, rests or last == math.inf)
+        if earliest < 0:
+            raise InputError(
+                f"times run from {earliest:g} to {last:g}, "
+                f"but the time course is from 0 to {spans.max():g}"
+            )
         if times is None:
             at = ordered = spans[:, None] * at
     values = _values(parameters, max(len(spans), len(by_row(doses))))
@@ -130,7 +128,7 @@ def solve(
         signals=np.zeros((len(sampled), rows, at.shape[1])),
     )  # fmt: skip
     driver.solve(observer.layout, job)
-    if job.status.any():
+    if np.count_nonzero(job.status):
         failed = job.status > 0
         job.span[failed] = job.measures[failed] = job.signals[:, failed] = math.nan
     scaled = times is None and system.period
@@ -179,6 +177,20 @@ def _compile(
         return traced.kernels[key]
 
 
+def _times(times: ArrayLike | None) -> tuple[Floats, Floats, float, float]:
+    """A row of times or one for each set, the same sorted, and the earliest and the latest."""
+    try:
+        at = _GRID if times is None else np.array(times, float, ndmin=2, order="C")
+        earliest, latest = float(at.min()), float(at.max())
+    except (TypeError, ValueError):
+        raise InputError(_BAD_TIMES) from None
+    if at.ndim != 2 or not earliest > -math.inf:
+        raise InputError(_BAD_TIMES)
+    ordered = at.copy()
+    ordered.sort()
+    return at, ordered, earliest, latest
+
+
 def _values(parameters: Mapping[str, ArrayLike], least: int) -> Floats:
     """A row for each parameter and a column for each set. One set stands for ``least`` like it."""
     try:
@@ -210,7 +222,7 @@ def _spans(
     else:
         ends = np.where(times < math.inf, times, 0.0).max(axis=1) if rests else times[:, -1].copy()
         spans = ends if until is None else np.array([until], float)
-    longest = spans.max()
+    longest = float(spans[0] if len(spans) == 1 else spans.max())
     if not (0 < longest < math.inf or (longest == 0 and (rests or times is not None))):
         raise InputError("a time course starts at 0 and needs a later time to end at; give times")
     for name, drive in drives.items():
@@ -219,7 +231,7 @@ def _spans(
                 f'driving signal "{name}" runs from {drive.times[0]:g} to {drive.times[-1]:g}, '
                 f"but the time course is from 0 to {longest:g}; shift or extend it"
             )
-    if times is not None and (times[:, 0].min() < 0 or ends.max() > longest):
+    if times is not None and until is not None and ends.max() > longest:
         raise InputError(
             f"times run from {times.min():g} to {ends.max():g}, "
             f"but the time course is from 0 to {longest:g}"
