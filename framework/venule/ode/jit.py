@@ -83,8 +83,8 @@ def _typed_reference(_: Any, target: Any) -> Any:
     return _Reference(target)(target), generate
 
 
-cast("Any", register_model)(_Reference)(_ReferenceModel)
-cast("Any", infer_getattr)(_Fields)
-cast("Any", lower_getattr_generic)(_Reference)(_load_field)
+register_model(_Reference)(_ReferenceModel)
+infer_getattr(_Fields)
+lower_getattr_generic(_Reference)(_load_field)
 call: Any = intrinsic(_typed_call)
 reference: Any = intrinsic(_typed_reference)
