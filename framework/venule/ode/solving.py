@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 GRID_POINTS = 201
 
 _BAD_TIMES = "times must be numbers: one list, or a row for each set, all of one length"
+_NO_SPAN = "a time course starts at 0 and needs a later time to end at; give times"
 _GRID = np.linspace(0, 1, GRID_POINTS)[None]
 _NO_KNOTS, _NO_LEVELS = np.array([0.0, math.inf]), np.empty((0, 2))
 
@@ -76,9 +77,8 @@ def solve(
         if not isinstance(drives.get(name), Drive):
             raise InputError(f'these equations are driven by "{name}"; give its samples as a Drive')
     drives = {name: drives[name] for name in system.drives}
-    rests = not system.period and any(
-        isinstance(m, Value) and m.at == math.inf for m in system.measures.values()
-    )
+    at_rest = [isinstance(m, Value) and m.at == math.inf for m in system.measures.values()]
+    rests = not system.period and any(at_rest)
 
     if not isinstance(doses, Sequence):
         raise InputError(f"doses must be a list, not {doses!r:.60}")
@@ -88,6 +88,9 @@ def solve(
     spans = _NO_KNOTS[:1]
     if not system.period:
         spans = _spans(until, None if times is None else ordered, drives, rests or last == math.inf)
+        needs_span = not all(at_rest) or (times is None and sampled)
+        if needs_span and not spans.any():
+            raise InputError(_NO_SPAN)
         if earliest < 0:
             raise InputError(
                 f"times run from {earliest:g} to {last:g}, "
@@ -224,7 +227,7 @@ def _spans(
         spans = ends if until is None else np.array([until], float)
     longest = float(spans[0] if len(spans) == 1 else spans.max())
     if not (0 < longest < math.inf or (longest == 0 and (rests or times is not None))):
-        raise InputError("a time course starts at 0 and needs a later time to end at; give times")
+        raise InputError(_NO_SPAN)
     for name, drive in drives.items():
         if drive.times[0] > 0 or drive.times[-1] < longest:
             raise InputError(

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from venule import Dose, ode
+from venule import Dose, InputError, ode
 
 
 def receptor(t, x, p):
@@ -80,3 +80,17 @@ def test_a_slow_turnover_behind_a_fast_exchange_is_waited_for():
         return {"y": 1e-6 * (2 - x.y) - exchange, "b": exchange}
 
     assert at_equilibrium(rates, {"y": 1, "b": 0}).signals["y"][0, 0] == pytest.approx(2, 1e-4)
+
+
+def test_only_the_equilibrium_can_be_had_without_a_span():
+    def system(**others):
+        measures = {"final": ode.Value("y", at=math.inf), **others}
+        return ode.System(
+            lambda t, x, p: ({"y": 1 - x.y}, {"y": x.y}), lambda p: {"y": 0}, measures=measures
+        )
+
+    assert system().solve({}, signals=[]).measures["final"] == pytest.approx([1])
+    with pytest.raises(InputError, match="give times"):
+        system().solve({})
+    with pytest.raises(InputError, match="give times"):
+        system(top=ode.Maximum("y")).solve({}, times=[math.inf])
